@@ -1,18 +1,9 @@
-//! Topologies, the routes through them, [`coflow`] schedulers, [`Hedera`], and [`control`] of
-//! running switches.
+//! The four parts of the controller under one name: topologies and routes, the [`coflow`]
+//! schedulers and [`Hedera`], [`control`] of running switches, and the client of [`bmv2`].
+//!
+//! Each part is a crate that can be linked alone.
 
-pub mod bmv2;
-mod build;
-pub mod coflow;
-pub mod control;
-mod custom;
-mod ecmp;
-mod hedera;
-mod paths;
-mod routes;
-mod topology;
-
-pub use build::{Cable, MAX_HOSTS, MAX_LINKS, MAX_SWITCHES, TopologyError};
-pub use hedera::Hedera;
-pub use paths::Survey;
-pub use topology::{Attachment, Endpoint, NodeId, Topology};
+pub use weir_bmv2 as bmv2;
+pub use weir_control as control;
+pub use weir_schedulers::{Hedera, coflow};
+pub use weir_topology::*;

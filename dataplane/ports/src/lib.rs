@@ -1,4 +1,4 @@
-//! Packet I/O for nodes: AF_XDP, AF_PACKET and DPDK ports, the poll loop and capture.
+//! Packet I/O for nodes: AF_XDP, AF_PACKET and DPDK ports, and the poll loop.
 //!
 //! A [`Driver`] owns a pool of buffers and the ports of one or more nodes, and moves frames between
 //! them a [turn](Driver::turn) at a time. [`RealTime`] turns it on the wall clock.
@@ -23,7 +23,6 @@
 
 mod af_packet;
 mod backlog;
-mod capture;
 mod child;
 mod counters;
 mod device;
@@ -53,7 +52,6 @@ mod uplink;
 mod workers;
 mod xdp;
 
-pub use capture::{CaptureError, Tapped};
 pub use child::{end_with_thread, set_real_time};
 pub use counters::{Drops, Lateness, PortCounters};
 pub use driver::Driver;
@@ -69,4 +67,5 @@ pub use real_time::RealTime;
 pub use ring_link::RingEnd;
 pub use settings::InterfaceSettings;
 pub use signal::stop_on_signal;
+pub use weir_capture::{CaptureError, Tapped};
 pub use workers::{Workers, allowed_cores, pin_to};

@@ -1,6 +1,6 @@
 //! The completion time of a flow that has an idle network to itself.
 
-use weir_controller::Attachment;
+use weir_topology::Attachment;
 use weir_wire::{Bytes, Rate, Span, wire_size};
 
 /// The payload of a full TCP segment with timestamps.
@@ -74,7 +74,7 @@ pub(crate) fn completion_time(payload: Bytes, path: &[Attachment]) -> Span {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use weir_controller::{Endpoint, NodeId};
+    use weir_topology::{Endpoint, NodeId};
     use weir_wire::{Impairments, PortId};
 
     use super::*;

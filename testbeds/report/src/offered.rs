@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use weir_controller::{Endpoint, NodeId};
 use weir_scenario::records::Records;
 use weir_scenario::{Plan, PlannedFlow};
 use weir_switch::Forwarding;
+use weir_topology::{Endpoint, NodeId};
 use weir_wire::{Bytes, PortId, Span, Time};
 
 use crate::ideal::{control_frames, on_the_wire};

@@ -6,8 +6,8 @@ use std::io;
 use std::path::Path;
 
 use serde::Serialize;
-use weir_controller::Endpoint;
 use weir_scenario::records::{Details, FLUID, FlowSample, Status};
+use weir_topology::Endpoint;
 use weir_wire::{Rate, Span, Time};
 
 use crate::Report;

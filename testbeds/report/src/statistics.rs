@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weir_controller::coflow::Policy;
 use weir_scenario::records::{Details, FLUID, LiveConditions, PortRecord, Records, Status};
 use weir_scenario::{Incast, Measure, Percentile, Plan};
+use weir_schedulers::coflow::Policy;
 use weir_wire::{Bytes, Rate, Span, Time};
 
 use crate::ideal::on_the_wire;

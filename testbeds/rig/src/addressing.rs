@@ -1,8 +1,8 @@
 //! The TCP ports of a flow follow from its id, so no two connections of a run collide, and a
 //! capture shows which flow a segment belongs to.
 
-use weir_controller::NodeId;
 use weir_scenario::Plan;
+use weir_topology::NodeId;
 
 const FIRST_CLIENT_PORT: usize = 49_152;
 const CLIENT_PORTS: usize = 16_384;

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use weir_controller::NodeId;
 use weir_hoststack::ConnectionId;
 use weir_scenario::Plan;
+use weir_topology::NodeId;
 use weir_wire::{Bytes, Rate, Span, Time};
 
 use crate::Stack;

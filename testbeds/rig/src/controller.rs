@@ -7,10 +7,10 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
-use weir_controller::NodeId;
-use weir_controller::coflow::Coordinator;
 use weir_scenario::workload::wire_bytes;
 use weir_scenario::{Plan, Stages};
+use weir_schedulers::coflow::Coordinator;
+use weir_topology::NodeId;
 use weir_wire::{Bytes, Rate, Span, Time};
 
 /// What a host says of a flow that it sends.

@@ -5,9 +5,9 @@
 
 use hdrhistogram::Histogram;
 use rustc_hash::FxHashMap;
-use weir_controller::Endpoint;
 use weir_scenario::records::QueueRecord;
 use weir_switch::QueueMeter;
+use weir_topology::Endpoint;
 use weir_wire::{Frame, Io, PortId, Span, Time, Transit};
 
 /// The distribution of the delays in one queue.

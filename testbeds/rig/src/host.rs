@@ -11,7 +11,6 @@ use std::net::SocketAddrV4;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use weir_controller::{Endpoint, NodeId};
 use weir_hoststack::{
     Closure, ConnectionId, ConnectionStats, Error, Event, EventKind, Host, HostConfig, Message,
     Neighbours, Transport,
@@ -19,6 +18,7 @@ use weir_hoststack::{
 use weir_scenario::records::Status;
 use weir_scenario::{Change, Plan};
 use weir_switch::Allocation;
+use weir_topology::{Endpoint, NodeId};
 use weir_wire::{Frame, Io, LinkConfig, Node, PortId, Time};
 
 use self::agenda::Duty;

@@ -25,12 +25,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use weir_controller::NodeId;
+pub use weir_capture::CaptureError;
+use weir_capture::Tapped;
 use weir_hoststack::{Host, HostConfig};
-pub use weir_ports::CaptureError;
-use weir_ports::Tapped;
 use weir_scenario::Plan;
 use weir_scenario::records::{Measurements, Records, Status};
+use weir_topology::NodeId;
 use weir_wire::{Frame, Time};
 
 pub use self::addressing::hosts_of_segment;

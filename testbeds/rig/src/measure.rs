@@ -1,9 +1,9 @@
 //! Reading one port: its series, and its record over the measured time.
 
-use weir_controller::Endpoint;
 use weir_scenario::Plan;
 use weir_scenario::records::{Details, PortRecord, PortSample, QueueRecord};
 use weir_switch::{PortCounters, QueueMeter};
+use weir_topology::Endpoint;
 use weir_wire::{Link, LinkCounters, Rate, Span, Time};
 
 use crate::{DelayMeter, Stop};

@@ -2,9 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use weir_controller::{Hedera, NodeId};
 use weir_scenario::{Change, Event, Plan};
+use weir_schedulers::Hedera;
 use weir_switch::{FlowKey, FlowTable, Forwarding, Route};
+use weir_topology::NodeId;
 use weir_wire::{Bytes, Span, Time};
 
 use crate::agent::lock;

@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use weir_controller::{Endpoint, NodeId};
 use weir_scenario::records::Measurements;
 use weir_scenario::{Change, Event, Plan};
 use weir_switch::{Switch, SwitchConfig};
+use weir_topology::{Endpoint, NodeId};
 use weir_wire::{Frame, Io, Node, PortId, Time};
 
 use crate::delays::Stopwatch;

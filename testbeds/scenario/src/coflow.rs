@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weir_controller::coflow::{Demand, Membership};
+use weir_schedulers::coflow::{Demand, Membership};
 use weir_wire::{Bytes, Span, Time};
 
 use crate::Plan;

@@ -1,6 +1,6 @@
 //! `[controller]`: what is decided for the network as a whole.
 
-use weir_controller::coflow::Policy;
+use weir_schedulers::coflow::Policy;
 use weir_switch::Balance;
 use weir_wire::{Bytes, Span, wire_size};
 

@@ -1,7 +1,7 @@
 //! `[[topology.failure]]`: links that go down, and the routes that follow.
 
-use weir_controller::{Endpoint, Survey, Topology};
 use weir_switch::{Balance, Route};
+use weir_topology::{Endpoint, Survey, Topology};
 use weir_wire::{Span, Time};
 
 use crate::document::{OrNone, Table, Text};

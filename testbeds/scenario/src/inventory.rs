@@ -7,7 +7,7 @@ mod ports;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use weir_controller::{NodeId, Topology};
+use weir_topology::{NodeId, Topology};
 use weir_wire::Span;
 
 use self::addressing::Position;

@@ -6,7 +6,7 @@
 
 use std::ops::RangeInclusive;
 
-use weir_controller::Topology;
+use weir_topology::Topology;
 use weir_wire::{MAX_FRAME, Rate, Span, wire_size};
 
 use crate::document::{Form, Table, quote};

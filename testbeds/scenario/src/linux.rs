@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use weir_controller::{NodeId, Topology};
 use weir_hoststack::Signal;
+use weir_topology::{NodeId, Topology};
 
 use crate::document::{Boolean, Form, Table, quote};
 use crate::error::Place;

@@ -4,7 +4,7 @@ mod forms;
 
 use std::ops::{Range, RangeInclusive};
 
-use weir_controller::{Endpoint, Topology};
+use weir_topology::{Endpoint, Topology};
 use weir_wire::{Bytes, Span, Time};
 
 use self::forms::{AnyPercentile, FlowIds, PortsOrAll, ascending};

@@ -1,6 +1,6 @@
 //! Names of nodes and ports, alone or in lists and ranges.
 
-use weir_controller::{Endpoint, MAX_HOSTS, NodeId, Topology};
+use weir_topology::{Endpoint, MAX_HOSTS, NodeId, Topology};
 
 use crate::Invalid;
 use crate::document::{Form, quote};

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
-use weir_controller::{Cable, MAX_HOSTS, MAX_LINKS, Survey, Topology, TopologyError};
+use weir_topology::{Cable, MAX_HOSTS, MAX_LINKS, Survey, Topology, TopologyError};
 use weir_wire::{Impairments, MAX_FRAME, Rate, Span, wire_size};
 
 use crate::document::{Choice, Table, Text, quote};

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use weir_controller::{Endpoint, NodeId, Topology};
 use weir_hoststack::Transport;
 use weir_switch::{Route, SwitchConfig};
+use weir_topology::{Endpoint, NodeId, Topology};
 use weir_wire::{Bytes, Span, Time};
 
 use crate::jitter::Jitter;

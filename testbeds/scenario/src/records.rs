@@ -2,7 +2,7 @@
 
 mod details;
 
-use weir_controller::Endpoint;
+use weir_topology::Endpoint;
 use weir_wire::{Bytes, Rate, Span, Time};
 
 pub use self::details::{Arrival, Details, Disconnection, Measurements, QueueRecord};

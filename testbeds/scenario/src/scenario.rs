@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use weir_controller::Endpoint;
 use weir_switch::{Balance, Forwarding, SwitchConfig};
+use weir_topology::Endpoint;
 use weir_wire::Span;
 
 use crate::document::{Node, Table, Written};

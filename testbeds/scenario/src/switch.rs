@@ -1,8 +1,8 @@
 //! `[switch]`: the settings that every switch port gets.
 
-use weir_controller::{NodeId, Topology};
 use weir_hoststack::Signal;
 use weir_switch::{Allocation, Balance, Depth, Discipline, PortConfig, SharedBuffer};
+use weir_topology::{NodeId, Topology};
 use weir_wire::{Bytes, LinkConfig, MAX_FRAME};
 
 use crate::document::{AnyDepth, Choice, OrNone, Table};

@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use weir_controller::{Cable, MAX_LINKS, Topology};
+use weir_topology::{Cable, MAX_LINKS, Topology};
 use weir_wire::{Rate, Span};
 
 use crate::counted::{self, columns, is_row, words};

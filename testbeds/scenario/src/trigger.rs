@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use weir_controller::NodeId;
+use weir_topology::NodeId;
 use weir_wire::{Span, Time};
 
 use crate::Plan;

@@ -8,11 +8,11 @@ use std::collections::BinaryHeap;
 use std::ops::ControlFlow;
 use std::time::Instant;
 
-use weir_controller::coflow::{Coordinator, Demand, Policy};
 use weir_rig::INTERRUPTED;
 use weir_scenario::records::{FLUID, FlowRecord, Records, Status};
 use weir_scenario::workload::payload_of;
 use weir_scenario::{Plan, Stages, Triggers};
+use weir_schedulers::coflow::{Coordinator, Demand, Policy};
 use weir_wire::{Bytes, Span, Time};
 
 use crate::{LONGEST_RUN, Progress, REPORT_INTERVAL, TOO_LONG};

@@ -1,7 +1,7 @@
 //! Carries frames between the nodes, a window of time at once.
 
-use weir_controller::{Endpoint, NodeId, Topology};
 use weir_rig::Rig;
+use weir_topology::{Endpoint, NodeId, Topology};
 use weir_wire::{DelayLine, Io, Node, PortId, Span, Time, Transit, wire_size};
 
 use crate::frame::{Pool, SimFrame};

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use weir_controller::{Endpoint, NodeId};
 use weir_scenario::{Plan, Scenario};
 use weir_switch::Depth;
+use weir_topology::{Endpoint, NodeId};
 use weir_wire::MAX_FRAME;
 
 use super::coflows::CoflowRow;

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use weir_controller::NodeId;
 use weir_scenario::Plan;
+use weir_topology::NodeId;
 
 /// A place for each of `nodes`, from 0 to 1 across and down.
 ///

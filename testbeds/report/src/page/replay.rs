@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use serde::Serialize;
-use weir_controller::{Endpoint, NodeId};
+use weir_topology::{Endpoint, NodeId};
 
 use super::layout;
 use crate::draw::{Detail, FlowSample, Limits, PortSample};

@@ -1,8 +1,8 @@
 //! A host's measurements of its port and its flows.
 
-use weir_controller::NodeId;
 use weir_scenario::records::Measurements;
 use weir_switch::PortCounters;
+use weir_topology::NodeId;
 use weir_wire::Time;
 
 use super::HostNode;

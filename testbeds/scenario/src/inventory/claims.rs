@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use weir_controller::Topology;
+use weir_topology::Topology;
 use weir_wire::header::Mac;
 
 use super::{Placement, Setting};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use weir_controller::{NodeId, Topology};
+use weir_topology::{NodeId, Topology};
 
 use super::addressing::{self, Addressing, Position};
 use crate::Error;

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use weir_controller::Endpoint;
+use weir_topology::Endpoint;
 
 use crate::document::{Form, Node, Table, quote};
 use crate::names::{Ports, split_range};

@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use weir_controller::Endpoint;
+use weir_topology::Endpoint;
 use weir_wire::{Bytes, Span, Time};
 
 use super::{PortSample, Records};

@@ -1,6 +1,6 @@
 //! A Poisson process between two sets of hosts.
 
-use weir_controller::NodeId;
+use weir_topology::NodeId;
 use weir_wire::{Random, Span, Time};
 
 use super::{Context, Sink, Stream, exponential, sends_to_itself};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weir_controller::NodeId;
+use weir_topology::NodeId;
 use weir_wire::{Span, Time};
 
 use super::{Context, Pattern, Sink, Stream, flow, sends_to_itself, sizes};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weir_controller::NodeId;
+use weir_topology::NodeId;
 
 use super::fixed::Schedule;
 use super::{Context, Pattern, Sink, Stream, sends_to_itself, shuffle, sizes};

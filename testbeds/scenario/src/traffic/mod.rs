@@ -21,7 +21,7 @@ use std::fmt::Debug;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use weir_controller::{NodeId, Topology};
+use weir_topology::{NodeId, Topology};
 use weir_wire::{Bytes, Random, Span, Time};
 
 use self::coflows::stage::{Order, Stage};

@@ -1,6 +1,6 @@
 //! Jitter: what it costs, and the phase locking that it ends.
 
-use weir_controller::NodeId;
+use weir_topology::NodeId;
 use weir_wire::Span;
 
 use crate::{Run, assert_near};

@@ -6,7 +6,7 @@ pub(super) mod trace;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use weir_controller::NodeId;
+use weir_topology::NodeId;
 use weir_wire::{Bytes, Span, Time};
 
 use super::{Sink, flow};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weir_controller::NodeId;
+use weir_topology::NodeId;
 use weir_wire::{Bytes, Random, Span, Time};
 
 use crate::document::{Node, Table};

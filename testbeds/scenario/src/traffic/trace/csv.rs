@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use csv::{ReaderBuilder, StringRecord};
-use weir_controller::Topology;
+use weir_topology::Topology;
 use weir_wire::{Bytes, Span};
 
 use super::{Sink, sized_flow, time};

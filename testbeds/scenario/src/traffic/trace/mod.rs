@@ -6,7 +6,7 @@ mod ns3;
 
 use std::sync::Arc;
 
-use weir_controller::{NodeId, Topology};
+use weir_topology::{NodeId, Topology};
 use weir_wire::{Bytes, Span, Time};
 
 use self::ns3::{Layout, RDMA_PACKET};

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use weir_controller::Topology;
+use weir_topology::Topology;
 use weir_wire::{Bytes, Span, Time};
 
 use super::{Sink, announced, hosts, ignored_priorities, sized_flow, time};

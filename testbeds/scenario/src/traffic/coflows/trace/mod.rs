@@ -10,7 +10,7 @@ mod words;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use weir_controller::NodeId;
+use weir_topology::NodeId;
 use weir_wire::{Bytes, Span, Time};
 
 use self::words::{Port, Words, whole};

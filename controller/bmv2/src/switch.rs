@@ -1,0 +1,380 @@
+//! A `simple_switch` that runs one of Weir's programs, in the terms of Weir's own switch.
+
+use weir_switch::{
+    Allocation, Balance, Depth, Discipline, Forwarding, PortConfig, Route, SwitchConfig,
+};
+use weir_wire::{Bytes, LinkConfig, MAX_FRAME, PortId, Rate, Span, wire_size};
+
+use crate::{Client, Error, Fate, Kind, routes};
+
+/// The most ports of a switch, which is the size of the programs' registers.
+pub const MAX_PORTS: usize = 256;
+/// The most flows that a port of `pdq.p4` lists.
+pub const MAX_FLOWS: u16 = 32;
+/// What a [relayed](Environment::relayed) `simple_switch` needs for `--priority-queues`.
+pub const PRIORITY_QUEUES: usize = 2;
+
+// These repeat constants of `p4/`.
+const MAX_AIFO_WINDOW: u16 = 32;
+const NO_LIMIT: u64 = u32::MAX as u64;
+const PACED: usize = 0;
+const EXPRESS: usize = 1;
+const FIXED_ONE: f64 = (1u64 << 32) as f64;
+const UNDILATED: f64 = 1e6 * (1 << 20) as f64;
+
+/// The window and headroom with which AIFO stands in for pFabric's queue: those of its paper.
+const USUAL_AIFO: (u16, f64) = (20, 0.1);
+/// What BMv2 may hold beyond the buffer, so that only P4 drops: it does not count express frames.
+const SPARE_DEPTH: usize = 4096;
+
+/// What surrounds a switch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Environment {
+    /// Seconds on the wall for each second of the rates and times that the switch is given.
+    pub dilation: f64,
+    /// Whether each port leads to something that takes a [`Report`](super::Report) off every frame
+    /// and restores the order of their admission. Only then do short frames cost less than full ones.
+    pub relayed: bool,
+}
+
+impl Environment {
+    /// Ordinary hosts, in real time.
+    pub const PLAIN: Self = Self {
+        dilation: 1.0,
+        relayed: false,
+    };
+
+    /// A time on the switch's clock as its program takes it.
+    pub fn scaled(self, elapsed: std::time::Duration) -> Span {
+        Span::from_picos(((elapsed.as_micros() * u128::from(self.time_scale())) >> 20) as u64)
+    }
+
+    fn time_scale(self) -> u64 {
+        (UNDILATED / self.dilation) as u64
+    }
+}
+
+/// What a port has done since the switch started.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PortTotals {
+    /// Frames received.
+    pub received: u64,
+    /// Frames sent.
+    pub sent: u64,
+    /// Their size on the wire, without the padding of frames under 60 bytes.
+    pub sent_bytes: Bytes,
+    /// Frames waiting now.
+    pub waiting: u32,
+    /// Frames marked CE.
+    pub marks: u64,
+    /// Frames that came in here and got no egress port, by cause.
+    pub discards: Vec<(&'static str, u64)>,
+    /// Frames for this port that were dropped, by cause.
+    pub drops: Vec<(&'static str, u64)>,
+}
+
+/// The controller's hold on one switch.
+pub struct Switch {
+    client: Client,
+    kind: Kind,
+    environment: Environment,
+}
+
+impl Switch {
+    /// The program that `config` needs, or why none will do.
+    pub fn check(config: &SwitchConfig) -> Result<Kind, Error> {
+        let refuse = |why: String| Err(Error::Unsupported(why));
+        if config.ports.len() > MAX_PORTS {
+            return refuse(format!(
+                "a switch has {} ports, and on BMv2 it can have {MAX_PORTS}; use more switches",
+                config.ports.len()
+            ));
+        }
+        if config.shared_buffer.is_some() {
+            return refuse("the P4 programs have no shared buffer; give each port its own".into());
+        }
+        if config.forwarding == Forwarding::Learning {
+            return refuse("the P4 programs do not learn MAC addresses; give them routes".into());
+        }
+        let mut needed = None;
+        for port in &config.ports {
+            let kind = Kind::needed_for(port)?;
+            if *needed.get_or_insert(kind) != kind {
+                return refuse(
+                    "all ports of a BMv2 switch run one program; give them the same queue and \
+                     allocator"
+                        .into(),
+                );
+            }
+            if let Discipline::Aifo { window, .. } = port.discipline
+                && window > MAX_AIFO_WINDOW
+            {
+                return refuse(format!(
+                    "pfabric.p4 compares at most {MAX_AIFO_WINDOW} ranks; lower aifo_window"
+                ));
+            }
+        }
+        Ok(needed.unwrap_or(Kind::Ecn))
+    }
+
+    /// Sets up a switch that runs the program for `config`.
+    pub fn load(
+        client: Client,
+        config: &SwitchConfig,
+        environment: Environment,
+    ) -> Result<Self, Error> {
+        let mut switch = Self {
+            client,
+            kind: Self::check(config)?,
+            environment,
+        };
+        for (port, id) in config.ports.iter().zip(0..) {
+            switch.set_port(PortId(id), port)?;
+        }
+        switch.set_parameters(config)?;
+        if let Forwarding::Routed { routes, .. } = &config.forwarding {
+            switch.stage_routes(routes)?;
+            switch.commit_routes()?;
+        }
+        Ok(switch)
+    }
+
+    /// Sets all that does not belong to a port or a route.
+    pub(crate) fn set_parameters(&mut self, config: &SwitchConfig) -> Result<(), Error> {
+        let spraying = match config.forwarding {
+            Forwarding::Routed { balance, .. } => balance == Balance::Spray,
+            Forwarding::Learning => false,
+        };
+        let shared = [
+            ("hash_seed", config.seed),
+            ("spraying", spraying.into()),
+            ("relayed", self.environment.relayed.into()),
+            ("time_scale", self.environment.time_scale()),
+        ];
+        let own = config.ports.first().map(|port| parameters(config, port));
+        let mut settings = own.into_iter().flatten().chain(shared);
+        settings.try_for_each(|(name, value)| self.client.set_register(name, 0, value))
+    }
+
+    /// False for a process that has only just started, whose registers are all zero.
+    pub(crate) fn is_loaded(&mut self) -> Result<bool, Error> {
+        Ok(self.client.register("time_scale", 0)? != 0)
+    }
+
+    /// Takes over a switch as it is.
+    pub(crate) fn attach(mut client: Client) -> Result<Self, Error> {
+        let mut has = |name| match client.register(name, 0) {
+            Err(Error::Refused { .. }) => Ok(false),
+            read => read.map(|_| true),
+        };
+        if !has("relayed")? {
+            return Err(Error::Lacks {
+                name: "the switch's program".to_owned(),
+                missing: "register relayed".to_owned(),
+                model: Kind::Ecn.source(),
+            });
+        }
+        let mut kind = Kind::Ecn;
+        for candidate in Kind::all() {
+            if candidate.own_register().map_or(Ok(false), &mut has)? {
+                kind = candidate;
+            }
+        }
+        let scale = client.register("time_scale", 0)?;
+        let environment = match scale {
+            0 => Environment::PLAIN,
+            _ => Environment {
+                dilation: UNDILATED / scale as f64,
+                relayed: client.register("relayed", 0)? == 1,
+            },
+        };
+        Ok(Self {
+            client,
+            kind,
+            environment,
+        })
+    }
+
+    /// The connection, for whatever else the program holds.
+    pub fn client(&mut self) -> &mut Client {
+        &mut self.client
+    }
+
+    pub(crate) fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    pub(crate) fn environment(&self) -> Environment {
+        self.environment
+    }
+
+    /// Sets a port's rate, buffer and threshold. Frames that are waiting keep their slots.
+    pub fn set_port(&mut self, id: PortId, port: &PortConfig) -> Result<(), Error> {
+        let Environment { dilation, relayed } = self.environment;
+        let (client, index) = (&mut self.client, id.index());
+        let bps = port.link.rate.map_or(0, Rate::as_bps);
+        let full_frames = bps as f64 / dilation / (8 * wire_size(MAX_FRAME).0) as f64;
+        if bps > 0 && full_frames < 1.0 {
+            return Err(Error::Unsupported(format!(
+                "at a dilation of {dilation} a link of {} carries less than BMv2's least rate, a \
+                 frame a second; lower the dilation",
+                Rate::from_bps(bps)
+            )));
+        }
+        // BMv2 takes a whole number of slots a second, so each is a little over a full frame.
+        let slots = full_frames as u64;
+        let slot_picos = (1e9 / slots.max(1) as f64).floor() * 1e3 / dilation;
+        let frames = match port.buffer {
+            Depth::Packets(packets) => packets as usize,
+            Depth::Bytes(bytes) => (bytes.0 / 14) as usize,
+        };
+        client.set_queue(index, PACED, slots, frames + SPARE_DEPTH)?;
+        if relayed {
+            client.set_queue(index, EXPRESS, 0, frames + SPARE_DEPTH)?;
+        }
+        client.set_register("line_rate", index, bps / 1_000)?;
+        client.set_register("slot_size", index, (bps as f64 / 1e3 * slot_picos) as u64)?;
+        for (name, depth) in [("buffer", Some(port.buffer)), ("ecn", port.ecn_threshold)] {
+            let (packets, bytes) = match depth {
+                Some(Depth::Packets(packets)) => (packets.into(), NO_LIMIT),
+                Some(Depth::Bytes(bytes)) => (NO_LIMIT, bytes.0.min(NO_LIMIT - 1)),
+                None => (NO_LIMIT, NO_LIMIT),
+            };
+            client.set_register(&format!("{name}_packets"), index, packets)?;
+            client.set_register(&format!("{name}_bytes"), index, bytes)?;
+        }
+        Ok(())
+    }
+
+    /// A port's settings as its registers hold them. Queue and allocator have usual parameters.
+    pub fn port(&mut self, id: PortId) -> Result<PortConfig, Error> {
+        let mut read = |name: &str| self.client.register(name, id.index());
+        let rate = Some(Rate::from_bps(read("line_rate")? * 1_000));
+        let mut depth = |name| {
+            let packets = read(&format!("{name}_packets"))?;
+            Ok::<_, Error>(match (packets, read(&format!("{name}_bytes"))?) {
+                (NO_LIMIT, NO_LIMIT) => None,
+                (NO_LIMIT, bytes) => Some(Depth::Bytes(Bytes(bytes))),
+                _ => Some(Depth::Packets(packets as u32)),
+            })
+        };
+        let (window, headroom) = USUAL_AIFO;
+        Ok(PortConfig {
+            link: LinkConfig {
+                rate: rate.filter(|&rate| rate != Rate::ZERO),
+                ..LinkConfig::default()
+            },
+            buffer: depth("buffer")?.unwrap_or(Depth::Packets(u32::MAX)),
+            ecn_threshold: depth("ecn")?,
+            discipline: match self.kind {
+                Kind::Pfabric => Discipline::Aifo { window, headroom },
+                _ => Discipline::DropTail,
+            },
+            allocation: match self.kind {
+                Kind::Ecn | Kind::Pfabric => None,
+                Kind::Rcp => Some(Allocation::RCP),
+                Kind::D3 => Some(Allocation::D3),
+                Kind::Pdq => Some(Allocation::PDQ),
+            },
+        })
+    }
+
+    /// Writes `routes` beside those in force, which stay so until [`Switch::commit_routes`].
+    pub fn stage_routes(&mut self, routes: &[Route]) -> Result<(), Error> {
+        routes::stage(&mut self.client, routes)
+    }
+
+    /// Turns to the staged routes, between one frame and the next.
+    pub fn commit_routes(&mut self) -> Result<(), Error> {
+        routes::commit(&mut self.client)
+    }
+
+    /// The routes in force, in order of address.
+    pub fn routes(&mut self) -> Result<Vec<Route>, Error> {
+        routes::read(&mut self.client)
+    }
+
+    /// A port's counters. They are read one by one, so traffic may pass between two.
+    pub fn totals(&mut self, id: PortId) -> Result<PortTotals, Error> {
+        let (client, index) = (&mut self.client, id.index());
+        let mut read = |name| client.register(name, index);
+        let (newest, admitted) = (read("last_paced")?, read("admitted_packets")?);
+        let departed = read("departed_packets")?;
+        let mut totals = PortTotals {
+            received: read("received_packets")?,
+            waiting: match departed < newest {
+                true => admitted.saturating_sub(departed) as u32,
+                false => 0,
+            },
+            marks: client.counter("marks", index)?.packets,
+            ..PortTotals::default()
+        };
+        for (number, fate) in Fate::ALL.into_iter().enumerate() {
+            let count = client.counter("fates", index * Fate::ALL.len() + number)?;
+            match fate {
+                Fate::Forwarded => {
+                    let overhead = wire_size(MAX_FRAME).0 - MAX_FRAME as u64;
+                    totals.sent = count.packets;
+                    totals.sent_bytes = Bytes(count.bytes + count.packets * overhead);
+                }
+                Fate::Discarded(cause) => totals.discards.push((cause, count.packets)),
+                Fate::Dropped(cause) => totals.drops.push((cause, count.packets)),
+            }
+        }
+        Ok(totals)
+    }
+
+    /// The sum of the rates that flows hold at a D3 or PDQ port, at `now` on the switch's clock.
+    pub fn allocated(&mut self, id: PortId, now: Span) -> Result<Option<Rate>, Error> {
+        let (index, now) = (id.index(), now.as_picos());
+        let mut read = |name, at| self.client.register(name, at);
+        let mut kbps = 0;
+        match self.kind {
+            Kind::D3 => {
+                let end = read("epoch_end", index)?;
+                let lapses = [end + read("epoch_length", index)?, end];
+                for (age, _) in lapses.iter().enumerate().filter(|lapse| now < *lapse.1) {
+                    kbps += read("granted", 2 * index + age)?;
+                }
+            }
+            Kind::Pdq => {
+                for place in 0..read("flow_count", index)? as usize {
+                    let at = index * usize::from(MAX_FLOWS) + place;
+                    if read("flow_expiry", at)? > now {
+                        kbps += read("flow_rate", at)?;
+                    }
+                }
+            }
+            _ => return Ok(None),
+        }
+        Ok(Some(Rate::from_bps(kbps * 1_000)))
+    }
+}
+
+/// The registers that only the program for `port` has.
+fn parameters(config: &SwitchConfig, port: &PortConfig) -> Vec<(&'static str, u64)> {
+    let rtt = config.base_rtt.max(Span::from_nanos(100));
+    let rtt = ("base_rtt", rtt.as_picos());
+    let aifo = |(window, headroom): (u16, f64)| {
+        let millionths = (headroom * 1e6).round() as u64;
+        vec![
+            ("aifo_window", window.into()),
+            ("aifo_headroom", millionths),
+        ]
+    };
+    match (port.allocation, port.discipline) {
+        (Some(Allocation::Rcp { alpha, beta }), _) => {
+            let [alpha, beta] = [alpha, beta].map(|gain| (gain * FIXED_ONE).round() as u64);
+            vec![rtt, ("rcp_alpha", alpha), ("rcp_beta", beta)]
+        }
+        (Some(Allocation::Pdq { max_flows }), _) => {
+            let flows = ("pdq_max_flows", max_flows.into());
+            vec![rtt, flows, ("switch_id", config.id.into())]
+        }
+        (Some(_), _) => vec![rtt],
+        (None, Discipline::DropTail) => Vec::new(),
+        (None, Discipline::Aifo { window, headroom }) => aifo((window, headroom)),
+        (None, _) => aifo(USUAL_AIFO),
+    }
+}

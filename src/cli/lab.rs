@@ -1,0 +1,129 @@
+//! `weir lab`.
+
+use std::io::{Write, stderr};
+use std::path::{Path, PathBuf};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use weir_labs::{KITS, Kit, Lab, Part};
+use weir_report::Pivot;
+use weir_sweep::Sweep;
+
+use super::report;
+use super::sweep::Runner;
+use super::terminal::print;
+use crate::cli::failure::Failure;
+
+/// List the built-in labs, or run one
+#[derive(clap::Args)]
+#[command(after_help = "The lab's files in DIR can be edited. They are never overwritten.")]
+pub(crate) struct Args {
+    /// The lab
+    #[arg(value_name = "NAME", value_parser = kits())]
+    kit: Option<&'static Kit>,
+    /// Keep its handout, scenarios and results in this folder [default: lab-NAME, or lab-NAME-TARGET]
+    #[arg(long, value_name = "DIR", requires = "kit")]
+    out: Option<PathBuf>,
+    /// Print the handout, and run nothing
+    #[arg(long, requires = "kit", conflicts_with = "out")]
+    handout: bool,
+    /// Write the handout and scenarios into the folder, and run nothing
+    #[arg(long, requires = "kit", conflicts_with = "handout")]
+    write: bool,
+    /// Run only these parts [default: all, or on a live target the close-ups]
+    #[arg(
+        long = "part",
+        value_name = "NAMES",
+        value_delimiter = ',',
+        requires = "kit"
+    )]
+    parts: Vec<String>,
+    #[command(flatten)]
+    runner: Runner,
+}
+
+fn kits() -> impl TypedValueParser<Value = &'static Kit> {
+    let names = PossibleValuesParser::new(KITS.iter().map(Kit::name));
+    names.try_map(|name| {
+        KITS.iter()
+            .find(|kit| kit.name() == name)
+            .ok_or("no such lab")
+    })
+}
+
+pub(crate) fn execute(args: Args) -> Result<(), Failure> {
+    let (Some(kit), runner) = (args.kit, &args.runner) else {
+        let line = |kit: &Kit| format!("  {:<13}{}\n", kit.name(), kit.lab().title);
+        let hint = "`weir lab NAME` runs a lab, and `weir lab NAME --handout` prints its handout.";
+        return print(format_args!(
+            "{}\n{hint}\n",
+            String::from_iter(KITS.iter().map(line))
+        ));
+    };
+    if args.handout {
+        return print(kit.handout());
+    }
+    runner.target.check()?;
+    let target = runner.target.name();
+    let out = &args.out.unwrap_or_else(|| match &*target {
+        "sim" => format!("lab-{}", kit.name()).into(),
+        _ => format!("lab-{}-{target}", kit.name()).into(),
+    });
+    // Only a folder made here may be removed. `missing/../old` does not exist, yet leads to one.
+    let is_new = std::fs::create_dir(out).is_ok();
+    for edited in kit.write(out)? {
+        let path = out.join(edited);
+        let _ = writeln!(
+            stderr(),
+            "note: using your {}, which is not the built-in one",
+            path.display()
+        );
+    }
+    if args.write {
+        return print(format_args!(
+            "The handout and scenarios are in {}\n",
+            out.display()
+        ));
+    }
+    let lab = Lab::read(out)?;
+    let parts = prepare(&lab, &args.parts, runner, out).inspect_err(|_| {
+        if is_new {
+            let _ = std::fs::remove_dir_all(out);
+        }
+    })?;
+    for (number, (part, sweep)) in (1..).zip(&parts) {
+        let label = format!("part {number} of {}: {}", parts.len(), part.name);
+        runner.run(sweep, &out.join(&part.name), None, &label)?;
+    }
+    finish(&lab, out, out, runner.quiet)
+}
+
+/// The parts to run, all checked, so that a fault in the last does not wait for the others.
+fn prepare<'a>(
+    lab: &'a Lab,
+    names: &[String],
+    runner: &Runner,
+    out: &Path,
+) -> Result<Vec<(&'a Part, Sweep)>, Failure> {
+    let (target, admit) = (runner.target.name(), |plan: &_| runner.target.admit(plan));
+    let parts = lab.choose(names, runner.target.is_live())?.into_iter();
+    parts
+        .map(|part| Ok((part, part.sweep(out, &runner.overrides, &target, admit)?)))
+        .collect()
+}
+
+/// Draws the results in `folder` into `out`.
+pub(crate) fn finish(lab: &Lab, folder: &Path, out: &Path, quiet: bool) -> Result<(), Failure> {
+    let findings = lab.findings(folder)?;
+    let (mut tables, mut problems) = (format!("{}\n", lab.title), Vec::new());
+    for finding in &findings {
+        let (part, comparison) = (finding.part, &finding.comparison);
+        if out == folder {
+            comparison.write_sheets(&folder.join(&part.name))?;
+        }
+        tables += &format!("\n[{}] {}\n{}", part.name, part.heading, Pivot(comparison));
+        problems.extend(comparison.problems());
+    }
+    tables.extend(lab.gaps(&findings).map(|gaps| format!("\n{gaps}\n")));
+    tables += &format!("\nThe handout is {}", folder.join("handout.md").display());
+    report::conclude(tables, &lab.page(&findings)?, out, quiet, &problems)
+}

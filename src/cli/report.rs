@@ -1,0 +1,155 @@
+//! `weir report`.
+
+use std::path::{Path, PathBuf};
+
+use weir_labs::{Lab, is_lab};
+use weir_report::{Comparison, Metric, Page, Section, StoredRun, Table, reserve_for_drawings};
+use weir_sweep::{Gathered, is_sweep};
+
+use super::lab;
+use super::terminal::print;
+use crate::cli::failure::Failure;
+
+const NAME_RESULTS: &str = "name the --out folder of a run, a sweep or a lab";
+
+/// Draw stored results again, compare them, or merge the shards of a sweep
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Folders of runs, of sweeps or of a sweep's shards, or the folder of a lab
+    #[arg(required = true, value_name = "DIR")]
+    folders: Vec<PathBuf>,
+    /// Put the report here [default: the folder itself, or `report` if there are several]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Compare by these figures, as in slowdown_mean,timeouts
+    #[arg(long = "metric", value_name = "NAMES", value_delimiter = ',')]
+    metrics: Vec<Metric>,
+    /// Show no table
+    #[arg(long, short)]
+    quiet: bool,
+}
+
+pub(crate) fn execute(args: Args) -> Result<(), Failure> {
+    let folders = &args.folders[..];
+    let out = match (&args.out, folders) {
+        (Some(out), _) | (None, [out]) => out,
+        (None, _) => Path::new("report"),
+    };
+    if let Some(absent) = folders.iter().find(|folder| !folder.is_dir()) {
+        return Err(Failure::input(format!(
+            "there is no folder {}; {NAME_RESULTS}",
+            absent.display()
+        )));
+    }
+    let comparison = match folders {
+        _ if folders.iter().all(|folder| is_sweep(folder)) => {
+            match Gathered::read(&folders[0], &folders[1..]) {
+                Ok(sweep) => {
+                    return finish_sweep(sweep.merge_into(out)?, &args.metrics, out, args.quiet);
+                }
+                Err(cause) => Gathered::side_by_side(folders).ok_or(cause)?,
+            }
+        }
+        [_] if !args.metrics.is_empty() => {
+            return Err(Failure::input(
+                "--metric chooses what to compare; name a sweep, a lab's part, or several runs",
+            ));
+        }
+        [folder] => return redraw(folder, out, args.quiet),
+        _ if folders
+            .iter()
+            .any(|folder| is_sweep(folder) || is_lab(folder)) =>
+        {
+            return Err(Failure::input(
+                "these folders are of different kinds; name runs alone, sweeps alone, or one lab",
+            ));
+        }
+        _ => Comparison::of_folders(folders)?,
+    };
+    reserve_for_drawings(out)?;
+    finish(
+        "Side by side",
+        "",
+        comparison.showing(&args.metrics),
+        out,
+        args.quiet,
+    )
+}
+
+/// Draws one run or lab.
+fn redraw(folder: &Path, out: &Path, quiet: bool) -> Result<(), Failure> {
+    if out != folder {
+        reserve_for_drawings(out)?;
+    }
+    if is_lab(folder) {
+        return lab::finish(&Lab::read(folder)?, folder, out, quiet);
+    }
+    if !folder.join("summary.json").exists() {
+        let folder = folder.display();
+        return Err(Failure::input(format!(
+            "{folder} has no summary.json; {NAME_RESULTS}"
+        )));
+    }
+    let run = StoredRun::open(folder)?;
+    conclude(
+        Table(run.summary()),
+        &Page::of_run(&run)?,
+        out,
+        quiet,
+        &run.summary().problems,
+    )
+}
+
+pub(crate) fn finish_sweep(
+    sweep: Gathered,
+    metrics: &[Metric],
+    out: &Path,
+    quiet: bool,
+) -> Result<(), Failure> {
+    let (title, command) = (format!("Sweep of {}", sweep.name()), sweep.command(metrics));
+    finish(
+        &title,
+        &command,
+        sweep.compare().showing(metrics),
+        out,
+        quiet,
+    )
+}
+
+fn finish(
+    title: &str,
+    command: &str,
+    comparison: Comparison,
+    out: &Path,
+    quiet: bool,
+) -> Result<(), Failure> {
+    comparison.write_sheets(out)?;
+    let section = Section {
+        command,
+        ..Section::of(&comparison)
+    };
+    let page = Page::of_sections(title, "", &[section])?;
+    conclude(&comparison, &page, out, quiet, &comparison.problems())
+}
+
+/// Prints `table`, saves `page` and names it, and fails if there are `problems`.
+pub(crate) fn conclude(
+    table: impl std::fmt::Display,
+    page: &Page,
+    out: &Path,
+    quiet: bool,
+    problems: &[String],
+) -> Result<(), Failure> {
+    let saved = page.save(out);
+    if !quiet {
+        print(table)?;
+    }
+    let path = saved?;
+    if !quiet {
+        print(format_args!("\nThe report is {}\n", path.display()))?;
+    }
+    match problems.first() {
+        Some(problem) => Err(Failure::invalid_run(format!("a run is invalid: {problem}"))),
+        None => Ok(()),
+    }
+}
