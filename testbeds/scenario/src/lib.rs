@@ -1,13 +1,9 @@
-//! Scenario files and workloads, checked into a plan, and the records of a run.
+//! Scenario files and workloads, checked into a plan.
 
-mod causes;
 mod coflow;
 mod controller;
 mod counted;
-mod document;
-mod error;
 mod failures;
-mod inventory;
 mod jitter;
 mod limits;
 mod linux;
@@ -15,13 +11,9 @@ mod measure;
 mod mix;
 mod names;
 mod network;
-mod number;
 mod percentile;
 mod plan;
-pub mod quantity;
-pub mod records;
 mod scenario;
-mod source;
 mod switch;
 mod testbed;
 mod topology_file;
@@ -32,11 +24,14 @@ pub mod workload;
 
 pub use coflow::{Coflow, Stages};
 pub use controller::{Controller, FlowPlacement};
-pub use error::{Error, Invalid};
-pub use inventory::{Addressing, Inventory, Placement, Setting};
 pub use linux::LinuxHost;
 pub use measure::Measure;
 pub use percentile::Percentile;
 pub use plan::{Change, Event, Incast, Plan, PlannedFlow, PlannedTransport};
 pub use scenario::{Input, Resolved, Scenario};
 pub use trigger::{Trigger, Triggers};
+pub use weir_input::{Error, Invalid, quantity};
+use weir_input::{document, error, number, source};
+// These have crates of their own, and stay reachable here.
+pub use weir_inventory::{Addressing, Inventory, Placement, Setting};
+pub use weir_records as records;

@@ -296,7 +296,7 @@ fn open(source: &Arc<Source>, overrides: &[String], needs: Needs) -> Result<Tabl
     for assignment in overrides {
         document.apply(assignment)?;
     }
-    let mut root = Table::new("a scenario", document)?;
+    let mut root = Table::new("a scenario", document)?.with_homes(home_of);
     if root.or("format", &(1..=u64::MAX), FORMAT)? > FORMAT {
         let cause = format!("this version of Weir reads scenarios up to format {FORMAT}");
         return Err(root
@@ -336,7 +336,7 @@ fn read_captures(root: &mut Table, network: &Network) -> Result<Vec<Endpoint>, E
 }
 
 /// Where a key that is out of place belongs.
-pub(crate) fn home_of(key: &str) -> Option<&'static str> {
+fn home_of(key: &str) -> Option<&'static str> {
     let homes = [
         (SETTINGS, "at the top of the file, above the first [table]"),
         (switch::KEYS, "in [switch]"),

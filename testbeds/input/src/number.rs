@@ -7,7 +7,7 @@ const SPACERS: [char; 6] = ['_', ' ', '\'', '’', '\u{a0}', '\u{202f}'];
 
 /// What a lone point or comma before three digits means, as in `1,500`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Notation {
+pub enum Notation {
     /// Typed text: the point is decimal, and the comma could be either.
     Typed,
     /// The point is decimal, and the comma sets thousands apart.
@@ -20,13 +20,14 @@ pub(crate) enum Notation {
 
 /// `digits` times ten to the `exponent`, never negative.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Decimal {
+pub struct Decimal {
     digits: u128,
     exponent: i32,
 }
 
 impl Decimal {
-    pub(crate) fn parse(text: &str, notation: Notation) -> Result<Self, Invalid> {
+    /// Reads a number, with or without marks between thousands and an exponent.
+    pub fn parse(text: &str, notation: Notation) -> Result<Self, Invalid> {
         let text = text.trim();
         if let Ok(whole) = text.parse::<u64>() {
             let digits = whole.into();
@@ -65,7 +66,7 @@ impl Decimal {
     }
 
     /// The whole number nearest to `factor` times this, and whether it is exact, if it fits.
-    pub(crate) fn times(self, factor: u64) -> Option<(u64, bool)> {
+    pub fn times(self, factor: u64) -> Option<(u64, bool)> {
         let product = self.digits.checked_mul(factor.into())?;
         let power = 10u128.checked_pow(self.exponent.unsigned_abs());
         let (nearest, exact) = match power {
@@ -77,14 +78,14 @@ impl Decimal {
     }
 
     /// The nearest float to this times ten to the `shift`.
-    pub(crate) fn to_f64(self, shift: i32) -> f64 {
+    pub fn to_f64(self, shift: i32) -> f64 {
         let text = format!("{}e{}", self.digits, self.exponent + shift);
         text.parse().unwrap_or(f64::INFINITY)
     }
 }
 
 /// Splits `2.5 Gb/s` into its number and its unit.
-pub(crate) fn split_unit(text: &str) -> (&str, &str) {
+pub fn split_unit(text: &str) -> (&str, &str) {
     let text = text.trim();
     let in_exponent = |at: usize| {
         let digits = text[at + 1..].trim_start_matches(['+', '-']);

@@ -9,12 +9,15 @@ use super::quote;
 use crate::number::Notation;
 use crate::{Invalid, quantity};
 
-pub(crate) trait Form {
+/// A kind of value that a key can have.
+pub trait Form {
+    /// What it is read as.
     type Value;
 
     /// Whether a list is accepted; it is read as its items with commas between them.
     const LIST: bool = false;
 
+    /// Reads a value from its text.
     fn parse(&self, text: &str) -> Result<Self::Value, Invalid>;
 
     /// The value as TOML that reads back the same.
@@ -25,9 +28,12 @@ pub(crate) trait Form {
 }
 
 /// An ordered amount. A range of them is a [`Form`].
-pub(crate) trait Quantity: Copy + PartialOrd {
+pub trait Quantity: Copy + PartialOrd {
+    /// Whether TOML needs it in quotes.
     const QUOTED: bool;
+    /// Reads an amount from its text.
     fn parse(text: &str) -> Result<Self, Invalid>;
+    /// Text that reads back as the same amount.
     fn exact(self) -> String;
 }
 
@@ -115,7 +121,8 @@ fn in_whole_units(mut amount: u64, units: &[&str]) -> String {
     format!("{amount}{}", units[unit])
 }
 
-pub(crate) struct AnyDepth;
+/// The depth of a queue, in packets or bytes.
+pub struct AnyDepth;
 
 impl Form for AnyDepth {
     type Value = Depth;
@@ -137,7 +144,7 @@ impl Form for AnyDepth {
 }
 
 /// Any text; the field says what it stands for.
-pub(crate) struct Text(pub(crate) &'static str);
+pub struct Text(pub &'static str);
 
 impl Form for Text {
     type Value = String;
@@ -157,14 +164,16 @@ impl Form for Text {
 
 /// One of some names, whatever its case and with or without `-` and `_`. The first field says
 /// what they name, as in "a queue".
-pub(crate) struct Choice<'a, T>(pub(crate) &'static str, pub(crate) &'a [(&'static str, T)]);
+pub struct Choice<'a, T>(pub &'static str, pub &'a [(&'static str, T)]);
 
 impl<T: Copy> Choice<'_, T> {
-    pub(crate) fn names(&self) -> impl Iterator<Item = &'static str> {
+    /// The names, in order.
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
         self.1.iter().map(|choice| choice.0)
     }
 
-    pub(crate) fn find(&self, text: &str) -> Result<(&'static str, T), Invalid> {
+    /// The choice that `text` names.
+    pub fn find(&self, text: &str) -> Result<(&'static str, T), Invalid> {
         let plain = |name: &str| name.replace(['-', '_', ' '], "").to_lowercase();
         let found = self.1.iter().find(|(name, _)| plain(name) == plain(text));
         found
@@ -172,7 +181,8 @@ impl<T: Copy> Choice<'_, T> {
             .ok_or_else(|| Invalid::unknown(self.0, text, self.names()))
     }
 
-    pub(crate) fn name_of(&self, value: &T) -> &'static str
+    /// The name of `value`.
+    pub fn name_of(&self, value: &T) -> &'static str
     where
         T: PartialEq,
     {
@@ -180,7 +190,8 @@ impl<T: Copy> Choice<'_, T> {
         found.map_or("", |choice| choice.0)
     }
 
-    pub(crate) fn list(&self) -> String {
+    /// Such as "one of a, b".
+    pub fn list(&self) -> String {
         format!("one of {}", self.names().collect::<Vec<_>>().join(", "))
     }
 }
@@ -201,7 +212,8 @@ impl<T: Copy + PartialEq> Form for Choice<'_, T> {
     }
 }
 
-pub(crate) struct Boolean;
+/// True or false, in any of the usual spellings.
+pub struct Boolean;
 
 impl Form for Boolean {
     type Value = bool;
@@ -224,7 +236,7 @@ impl Form for Boolean {
 }
 
 /// Another form, or `"none"`.
-pub(crate) struct OrNone<F>(pub(crate) F);
+pub struct OrNone<F>(pub F);
 
 impl<F: Form> Form for OrNone<F> {
     type Value = Option<F::Value>;

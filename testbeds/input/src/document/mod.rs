@@ -10,37 +10,45 @@ use std::sync::Arc;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-pub(crate) use form::{AnyDepth, Boolean, Choice, Form, OrNone, Quantity, Text};
-pub(crate) use table::Table;
-pub(crate) use written::{Written, quote};
+pub use form::{AnyDepth, Boolean, Choice, Form, OrNone, Quantity, Text};
+pub use table::{HomeOf, Table};
+pub use written::{Written, quote};
 
 use crate::Error;
 use crate::error::Place;
 use crate::source::Source;
 
+/// A value, and where it was written.
 #[derive(Clone, Debug)]
-pub(crate) struct Node {
-    pub(crate) value: Value,
-    pub(crate) place: Place,
+pub struct Node {
+    /// The value.
+    pub value: Value,
+    /// Where it was written.
+    pub place: Place,
 }
 
+/// A TOML value.
 #[derive(Clone, Debug)]
-pub(crate) enum Value {
+pub enum Value {
     /// Numbers and booleans are kept as text too, so that quotes never matter.
     Scalar(String),
+    /// An array.
     List(Vec<Node>),
+    /// A table, in the order of the file.
     Table(Vec<Entry>),
 }
 
+/// A key of a table, and its value.
 #[derive(Clone, Debug)]
-pub(crate) struct Entry {
+pub struct Entry {
     key: String,
     key_place: Place,
     node: Node,
 }
 
 impl Node {
-    pub(crate) fn parse(source: &Arc<Source>) -> Result<Self, Error> {
+    /// Parses a whole document.
+    pub fn parse(source: &Arc<Source>) -> Result<Self, Error> {
         let root = DeTable::parse(source.text()).map_err(|error| syntax_error(source, &error))?;
         Ok(Self {
             value: Value::Table(entries(root.get_ref(), source)),
@@ -49,14 +57,15 @@ impl Node {
     }
 
     /// The items of a list; anything else is a list of one.
-    pub(crate) fn items(&self) -> &[Self] {
+    pub fn items(&self) -> &[Self] {
         match &self.value {
             Value::List(items) => items,
             _ => std::slice::from_ref(self),
         }
     }
 
-    pub(crate) fn as_scalar(&self) -> Option<&str> {
+    /// The text of anything but a list or a table.
+    pub fn as_scalar(&self) -> Option<&str> {
         match &self.value {
             Value::Scalar(text) => Some(text),
             _ => None,
@@ -64,7 +73,7 @@ impl Node {
     }
 
     /// Spells out a shorthand: `"dctcp"` stands for `{ kind = "dctcp" }`.
-    pub(crate) fn expand_kind(&mut self) {
+    pub fn expand_kind(&mut self) {
         if self.as_scalar().is_some() {
             self.value = Value::Table(vec![Entry {
                 key: "kind".into(),

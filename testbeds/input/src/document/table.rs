@@ -4,17 +4,24 @@ use super::{Choice, Entry, Form, Node, Value, Written, quote};
 use crate::error::Place;
 use crate::{Error, Invalid};
 
+/// Says where a misplaced key belongs, as in "in \[switch\]".
+pub type HomeOf = fn(&str) -> Option<&'static str>;
+
+/// A table that is being read.
 #[derive(Debug)]
-pub(crate) struct Table {
+pub struct Table {
     /// What messages call it, such as `[switch]`.
     title: String,
     place: Place,
     entries: Vec<Entry>,
-    pub(crate) written: Written,
+    home_of: HomeOf,
+    /// The values read so far, with the defaults that were taken.
+    pub written: Written,
 }
 
 impl Table {
-    pub(crate) fn new(title: impl Into<String>, node: Node) -> Result<Self, Error> {
+    /// Refuses a `node` that is no table. Messages call it by `title`.
+    pub fn new(title: impl Into<String>, node: Node) -> Result<Self, Error> {
         let title = title.into();
         let Value::Table(entries) = node.value else {
             let remedy = format!("write {title} on a line of its own, and its keys below it");
@@ -24,20 +31,26 @@ impl Table {
             title,
             place: node.place,
             entries,
+            home_of: |_| None,
             written: Written::default(),
         })
     }
 
+    /// Lets this table, and those in it, say where a misplaced key belongs.
+    pub fn with_homes(self, home_of: HomeOf) -> Self {
+        Self { home_of, ..self }
+    }
+
     /// The table at `key`, which is empty if the key is absent. A name stands for its `kind`.
-    pub(crate) fn section(&self, key: &str, title: &str) -> Result<Self, Error> {
+    pub fn section(&self, key: &str, title: &str) -> Result<Self, Error> {
         let node = self.node(key).cloned();
         let mut node = node.unwrap_or_else(|| Node::empty(&self.place));
         node.expand_kind();
-        Self::new(title, node)
+        Ok(Self::new(title, node)?.with_homes(self.home_of))
     }
 
     /// The tables of the list at `key`, of which there may be `limit`.
-    pub(crate) fn list(&self, key: &str, title: &str, limit: usize) -> Result<Vec<Self>, Error> {
+    pub fn list(&self, key: &str, title: &str, limit: usize) -> Result<Vec<Self>, Error> {
         let items = self.node(key).map_or(&[][..], Node::items);
         if let Some(extra) = items.get(limit) {
             let cause = format!("there are {} {title} entries", items.len());
@@ -45,12 +58,12 @@ impl Table {
         }
         items
             .iter()
-            .map(|item| Self::new(title, item.clone()))
+            .map(|item| Ok(Self::new(title, item.clone())?.with_homes(self.home_of)))
             .collect()
     }
 
     /// Takes from `parent` those of `keys` that this table lacks.
-    pub(crate) fn inherit(&mut self, parent: &Self, keys: &[&str]) {
+    pub fn inherit(&mut self, parent: &Self, keys: &[&str]) {
         for entry in &parent.entries {
             if keys.contains(&&*entry.key) && !self.has(&entry.key) {
                 self.entries.insert(0, entry.clone());
@@ -59,7 +72,7 @@ impl Table {
     }
 
     /// Refuses any key that is not in one of `groups`.
-    pub(crate) fn allow(&self, groups: &[&[&str]]) -> Result<(), Error> {
+    pub fn allow(&self, groups: &[&[&str]]) -> Result<(), Error> {
         let known = groups.concat();
         let Some(entry) = self
             .entries
@@ -69,14 +82,14 @@ impl Table {
             return Ok(());
         };
         let mut invalid = Invalid::unknown(&format!("a key of {}", self.title), &entry.key, known);
-        if let Some(home) = crate::scenario::home_of(&entry.key) {
+        if let Some(home) = (self.home_of)(&entry.key) {
             invalid = invalid.with_remedy(format!("it belongs {home}"));
         }
         Err(invalid.at(&entry.key_place))
     }
 
     /// Reads `kind`, which decides the keys that are allowed besides the `common` ones.
-    pub(crate) fn kind<T: Copy>(
+    pub fn kind<T: Copy>(
         &mut self,
         kinds: &Choice<'_, (&[&str], T)>,
         common: &[&str],
@@ -96,30 +109,33 @@ impl Table {
     }
 
     /// The value at `key`. A blank counts as absent.
-    pub(crate) fn node(&self, key: &str) -> Option<&Node> {
+    pub fn node(&self, key: &str) -> Option<&Node> {
         let entry = self.entries.iter().find(|entry| entry.key == key)?;
         Some(&entry.node).filter(|node| node.as_scalar() != Some(""))
     }
 
-    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+    /// The keys, in the order of the file.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.entries.iter().map(|entry| &*entry.key)
     }
 
-    pub(crate) fn has(&self, key: &str) -> bool {
+    /// Whether `key` has a value.
+    pub fn has(&self, key: &str) -> bool {
         self.node(key).is_some()
     }
 
     /// The place of the value at `key`, or else of the table.
-    pub(crate) fn place(&self, key: &str) -> &Place {
+    pub fn place(&self, key: &str) -> &Place {
         self.node(key).map_or(&self.place, |node| &node.place)
     }
 
-    pub(crate) fn heading(&self) -> &Place {
+    /// The place of the table itself.
+    pub fn heading(&self) -> &Place {
         &self.place
     }
 
     /// Reads a key without writing it down.
-    pub(crate) fn peek<F: Form>(&self, key: &str, form: &F) -> Result<Option<F::Value>, Error> {
+    pub fn peek<F: Form>(&self, key: &str, form: &F) -> Result<Option<F::Value>, Error> {
         let read = |node| {
             let text = flatten(node, F::LIST);
             let text = text.ok_or_else(|| misshapen(key, node, &form.expected()))?;
@@ -128,7 +144,8 @@ impl Table {
         self.node(key).map(read).transpose()
     }
 
-    pub(crate) fn optional<F: Form>(
+    /// Reads a key that may be absent.
+    pub fn optional<F: Form>(
         &mut self,
         key: &'static str,
         form: &F,
@@ -141,7 +158,8 @@ impl Table {
         Ok(value)
     }
 
-    pub(crate) fn or<F: Form>(
+    /// Reads a key that has a default.
+    pub fn or<F: Form>(
         &mut self,
         key: &'static str,
         form: &F,
@@ -157,11 +175,8 @@ impl Table {
         Ok(value)
     }
 
-    pub(crate) fn required<F: Form>(
-        &mut self,
-        key: &'static str,
-        form: &F,
-    ) -> Result<F::Value, Error> {
+    /// Reads a key that must be there.
+    pub fn required<F: Form>(&mut self, key: &'static str, form: &F) -> Result<F::Value, Error> {
         let value = self.optional(key, form)?;
         value.ok_or_else(|| self.missing(key, &form.expected()))
     }

@@ -14,13 +14,14 @@ use crate::error::{Place, nearest};
 use crate::{Error, Invalid};
 
 /// Text with LF line ends, and the name that messages give it.
-pub(crate) struct Source {
+pub struct Source {
     name: String,
     text: String,
 }
 
 impl Source {
-    pub(crate) fn new(name: impl Into<String>, mut text: String) -> Arc<Self> {
+    /// Takes `text`, without what editors and pasting add to it.
+    pub fn new(name: impl Into<String>, mut text: String) -> Arc<Self> {
         if text.contains('\r') {
             text = text.replace("\r\n", "\n").replace('\r', "\n");
         }
@@ -41,7 +42,7 @@ impl Source {
     }
 
     /// Reads a file of at most `limit`.
-    pub(crate) fn read(path: &Path, limit: Bytes) -> Result<Arc<Self>, Error> {
+    pub fn read(path: &Path, limit: Bytes) -> Result<Arc<Self>, Error> {
         let name = path.display().to_string();
         let bytes = read_within(path, limit).map_err(|error| unreadable(path, limit, &error))?;
         let text = decode(bytes).ok_or_else(|| {
@@ -51,28 +52,32 @@ impl Source {
         Ok(Self::new(name, text))
     }
 
-    pub(crate) fn name(&self) -> &str {
+    /// What messages call it.
+    pub fn name(&self) -> &str {
         &self.name
     }
 
-    pub(crate) fn text(&self) -> &str {
+    /// All of the text.
+    pub fn text(&self) -> &str {
         &self.text
     }
 
     /// The lines that are neither blank nor comments, trimmed.
-    pub(crate) fn lines(&self) -> impl Iterator<Item = &str> {
+    pub fn lines(&self) -> impl Iterator<Item = &str> {
         let lines = self.text.lines().map(str::trim);
         lines.filter(|line| !line.is_empty() && !is_comment(line))
     }
 
-    pub(crate) fn whole(self: &Arc<Self>) -> Place {
+    /// The file as a whole.
+    pub fn whole(self: &Arc<Self>) -> Place {
         Place {
             source: Arc::clone(self),
             range: None,
         }
     }
 
-    pub(crate) fn place(self: &Arc<Self>, range: Range<usize>) -> Place {
+    /// The place of a range of bytes.
+    pub fn place(self: &Arc<Self>, range: Range<usize>) -> Place {
         Place {
             range: Some(range),
             ..self.whole()
@@ -80,12 +85,12 @@ impl Source {
     }
 
     /// Where `part`, a slice of the text, begins.
-    pub(crate) fn offset_of(&self, part: &str) -> usize {
+    pub fn offset_of(&self, part: &str) -> usize {
         part.as_ptr().addr() - self.text.as_ptr().addr()
     }
 
     /// The place of `part`, a slice of the text.
-    pub(crate) fn place_of(self: &Arc<Self>, part: &str) -> Place {
+    pub fn place_of(self: &Arc<Self>, part: &str) -> Place {
         let start = self.offset_of(part);
         self.place(start..start + part.len())
     }
@@ -98,7 +103,7 @@ impl fmt::Debug for Source {
 }
 
 /// The file that a scenario in `base_dir` calls `name`.
-pub(crate) fn locate(base_dir: &Path, name: &str) -> PathBuf {
+pub fn locate(base_dir: &Path, name: &str) -> PathBuf {
     let path = base_dir.join(name);
     // A scenario written on Windows.
     let windows = base_dir.join(name.replace('\\', "/"));
@@ -109,7 +114,8 @@ pub(crate) fn locate(base_dir: &Path, name: &str) -> PathBuf {
     }
 }
 
-pub(crate) fn is_comment(line: &str) -> bool {
+/// Whether a trimmed line is a comment.
+pub fn is_comment(line: &str) -> bool {
     line.starts_with('#') || line.starts_with("//")
 }
 

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use weir_topology::Endpoint;
 use weir_wire::{Bytes, Span, Time};
 
-use super::{PortSample, Records};
+use crate::{PortSample, Records};
 
 /// All that a run measured. It dereferences to its [`Records`].
 #[derive(Clone, Debug, Default)]

@@ -8,15 +8,17 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use weir_topology::{NodeId, Topology};
-use weir_wire::Span;
+use weir_wire::{Bytes, Span};
 
 use self::addressing::Position;
 pub use self::addressing::{Addressing, Setting};
 use self::claims::Claims;
-use crate::document::{Boolean, Choice, Node, Table, Text};
-use crate::names::Names;
-use crate::source::Source;
-use crate::{Error, limits};
+use weir_input::Error;
+use weir_input::document::{Boolean, Choice, Node, Table, Text};
+use weir_input::names::Names;
+use weir_input::source::Source;
+
+const MAX_FILE: Bytes = Bytes(16_000_000);
 
 /// The most entries, and the most nodes that they name.
 const MAX_NODES: usize = 4096;
@@ -96,7 +98,7 @@ pub struct Placement {
 impl Inventory {
     /// Reads the inventory at `path`, which must place every node of `topology` and may name more.
     pub fn load(path: &Path, topology: &Topology) -> Result<Self, Error> {
-        let source = Source::read(path, limits::SCENARIO_FILE)?;
+        let source = Source::read(path, MAX_FILE)?;
         let root = Table::new("an inventory", Node::parse(&source)?)?;
         root.allow(&[SHARED, addressing::KEYS, &["node", "cable_timeout"]])?;
         let timeouts = Span::from_millis(100)..=Span::from_secs(120);

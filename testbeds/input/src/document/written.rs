@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 /// A table whose values are TOML already.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Written {
+pub struct Written {
     values: Vec<(&'static str, String)>,
     sections: Vec<(&'static str, Self)>,
     lists: Vec<(&'static str, Self)>,
@@ -21,22 +21,24 @@ impl PartialEq for Written {
 }
 
 impl Written {
-    pub(crate) fn value(&mut self, key: &'static str, literal: String) {
+    /// Sets `key` to a TOML literal.
+    pub fn value(&mut self, key: &'static str, literal: String) {
         self.forget(key);
         self.values.push((key, literal));
     }
 
-    pub(crate) fn forget(&mut self, key: &str) {
+    /// Removes the value at `key`.
+    pub fn forget(&mut self, key: &str) {
         self.values.retain(|(earlier, _)| *earlier != key);
     }
 
     /// Notes that the file has `key`.
-    pub(crate) fn note_given(&mut self, key: &'static str, is_default: bool) {
+    pub fn note_given(&mut self, key: &'static str, is_default: bool) {
         self.given.push((key, is_default));
     }
 
     /// The dotted names of the keys that the file has, with or without those at their default.
-    pub(crate) fn given_keys(&self, with_defaults: bool) -> BTreeSet<String> {
+    pub fn given_keys(&self, with_defaults: bool) -> BTreeSet<String> {
         let own = self.given.iter().filter(|given| with_defaults || !given.1);
         let nested = self.sections.iter().chain(&self.lists);
         let nested = nested.flat_map(|(name, table)| {
@@ -47,16 +49,17 @@ impl Written {
     }
 
     /// Adds a `[key]`.
-    pub(crate) fn section(&mut self, key: &'static str, table: Self) {
+    pub fn section(&mut self, key: &'static str, table: Self) {
         self.sections.push((key, table));
     }
 
     /// Adds a `[[key]]`.
-    pub(crate) fn entry(&mut self, key: &'static str, table: Self) {
+    pub fn entry(&mut self, key: &'static str, table: Self) {
         self.lists.push((key, table));
     }
 
-    pub(crate) fn to_toml(&self) -> String {
+    /// The table as a document.
+    pub fn to_toml(&self) -> String {
         let mut toml = String::new();
         self.render("", &mut toml);
         toml
@@ -76,6 +79,6 @@ impl Written {
 }
 
 /// `text` as a TOML string.
-pub(crate) fn quote(text: &str) -> String {
+pub fn quote(text: &str) -> String {
     toml::Value::from(text).to_string()
 }

@@ -116,7 +116,8 @@ pub fn ratio(text: &str) -> Result<f64, Invalid> {
 }
 
 /// A whole number: `4000`, `4_000`, `4e3`.
-pub(crate) fn whole(text: &str, notation: Notation) -> Result<u64, Invalid> {
+#[doc(hidden)]
+pub fn whole(text: &str, notation: Notation) -> Result<u64, Invalid> {
     match Decimal::parse(text, notation)?.times(1) {
         Some((count, true)) => Ok(count),
         Some(_) => Err(not_whole(text)),
@@ -125,7 +126,8 @@ pub(crate) fn whole(text: &str, notation: Notation) -> Result<u64, Invalid> {
 }
 
 /// The picoseconds in a unit of time.
-pub(crate) fn time_unit(unit: &str) -> Option<u64> {
+#[doc(hidden)]
+pub fn time_unit(unit: &str) -> Option<u64> {
     let unit = unit.to_lowercase();
     let plural = |name: &str| name.len() > 2 && unit.strip_suffix('s') == Some(name);
     let named = |names: &[&str]| names.iter().any(|&name| name == unit || plural(name));
@@ -136,7 +138,8 @@ pub(crate) fn time_unit(unit: &str) -> Option<u64> {
 }
 
 /// The bytes in a unit of size. `Kb` is none, since it may mean bits; `kb` is just typed lazily.
-pub(crate) fn size_unit(unit: &str) -> Option<u64> {
+#[doc(hidden)]
+pub fn size_unit(unit: &str) -> Option<u64> {
     let (scale, rest) = decimal_prefix(unit);
     if rest == "b" && unit.starts_with(char::is_uppercase) {
         return None;
@@ -148,7 +151,8 @@ pub(crate) fn size_unit(unit: &str) -> Option<u64> {
     }
 }
 
-pub(crate) fn is_packets(unit: &str) -> bool {
+#[doc(hidden)]
+pub fn is_packets(unit: &str) -> bool {
     let names = ["p", "pkt", "pkts", "packet", "packets"];
     names.iter().any(|name| name.eq_ignore_ascii_case(unit))
 }

@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 use weir_wire::Rate;
 use weir_wire::header::Mac;
 
-use super::MAX_NODES;
-use crate::document::{Form, Table, quote};
-use crate::names::split_range;
-use crate::{Error, Invalid};
+use crate::MAX_NODES;
+use weir_input::document::{Form, Table, quote};
+use weir_input::names::split_range;
+use weir_input::{Error, Invalid};
 
-pub(super) const KEYS: &[&str] = &["address", "mac", "gateway", "vlan", "speed"];
+pub(crate) const KEYS: &[&str] = &["address", "mac", "gateway", "vlan", "speed"];
 
 /// A value of the inventory, or the word `interface`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,14 +40,14 @@ pub struct Addressing {
 
 /// Which of the nodes or ports that a table names is being read.
 #[derive(Clone, Copy)]
-pub(super) struct Position {
-    pub(super) index: usize,
-    pub(super) count: usize,
+pub(crate) struct Position {
+    pub(crate) index: usize,
+    pub(crate) count: usize,
 }
 
 impl Addressing {
     /// Reads the keys of `table`. Those that it lacks are as in `self`.
-    pub(super) fn with_keys_of(self, table: &Table, at: Position) -> Result<Self, Error> {
+    pub(crate) fn with_keys_of(self, table: &Table, at: Position) -> Result<Self, Error> {
         let speeds = Rate::from_bps(1)..=Rate::MAX_LINK;
         Ok(Self {
             address: pick(table, "address", at, |item| settings(item, addresses))?.or(self.address),
@@ -59,7 +59,7 @@ impl Addressing {
     }
 
     /// Refuses settings that contradict each other, or that the kind of `port` cannot have.
-    pub(super) fn check(&self, port: &str, is_host: bool) -> Result<(), Invalid> {
+    pub(crate) fn check(&self, port: &str, is_host: bool) -> Result<(), Invalid> {
         let asks_kernel =
             self.address == Some(Setting::Interface) || self.gateway == Some(Setting::Interface);
         if asks_kernel && port.starts_with("dpdk:") {

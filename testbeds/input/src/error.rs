@@ -23,7 +23,8 @@ pub struct Invalid {
 }
 
 impl Invalid {
-    pub(crate) fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+    /// Says what is wrong, and what to do about it.
+    pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self {
             cause: printable(&cause.into()),
             remedy: printable(&remedy.into()),
@@ -31,11 +32,7 @@ impl Invalid {
     }
 
     /// `found` is no `what`: suggests the nearest of `known`, or lists them.
-    pub(crate) fn unknown<'a>(
-        what: &str,
-        found: &str,
-        known: impl IntoIterator<Item = &'a str>,
-    ) -> Self {
+    pub fn unknown<'a>(what: &str, found: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         let known: Vec<&str> = known.into_iter().collect();
         let remedy = match (nearest(found, &known), &known[..]) {
             // A near name may still mean something else, as `aifo` for `fifo`.
@@ -54,17 +51,19 @@ impl Invalid {
         Self::new(format!("`{found}` is not {what}"), remedy)
     }
 
-    pub(crate) fn with_remedy(self, remedy: impl Into<String>) -> Self {
+    /// The same cause with another remedy.
+    pub fn with_remedy(self, remedy: impl Into<String>) -> Self {
         Self::new(self.cause, remedy)
     }
 
-    pub(crate) fn at(self, place: &Place) -> Error {
+    #[doc(hidden)]
+    pub fn at(self, place: &Place) -> Error {
         Error(Box::new((self, Some(place.clone()))))
     }
 }
 
 /// The one of `known` that `found` is most likely a slip for.
-pub(crate) fn nearest<'a>(found: &str, known: &[&'a str]) -> Option<&'a str> {
+pub fn nearest<'a>(found: &str, known: &[&'a str]) -> Option<&'a str> {
     let found: String = found.to_lowercase().chars().take(64).collect();
     let likeness = |name: &str| {
         let contained =
@@ -95,13 +94,16 @@ fn printable(sentence: &str) -> String {
 
 /// A part of a file or of a flag, or a file as a whole.
 #[derive(Clone, Debug)]
-pub(crate) struct Place {
-    pub(crate) source: Arc<Source>,
-    pub(crate) range: Option<Range<usize>>,
+pub struct Place {
+    /// The file or flag.
+    pub source: Arc<Source>,
+    /// The bytes at fault, unless all are.
+    pub range: Option<Range<usize>>,
 }
 
 impl Place {
-    pub(crate) fn error(&self, cause: impl Into<String>, remedy: impl Into<String>) -> Error {
+    /// An error that shows this place.
+    pub fn error(&self, cause: impl Into<String>, remedy: impl Into<String>) -> Error {
         Invalid::new(cause, remedy).at(self)
     }
 
@@ -129,7 +131,8 @@ pub struct Error(Box<(Invalid, Option<Place>)>);
 
 impl Error {
     /// Blames `place`, unless a place is known already.
-    pub(crate) fn or_at(mut self, place: &Place) -> Self {
+    #[doc(hidden)]
+    pub fn or_at(mut self, place: &Place) -> Self {
         self.0.1.get_or_insert_with(|| place.clone());
         self
     }

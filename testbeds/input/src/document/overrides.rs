@@ -16,7 +16,7 @@ const MAX_PARTS: usize = 8;
 
 impl Node {
     /// Sets the value at a dotted key. An empty value removes the key.
-    pub(crate) fn apply(&mut self, assignment: &str) -> Result<(), Error> {
+    pub fn apply(&mut self, assignment: &str) -> Result<(), Error> {
         let source = Source::new("command line", format!("{FLAG}{assignment}"));
         let assignment = &source.text()[FLAG.len()..];
         let malformed = || {

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use weir_topology::{NodeId, Topology};
 
-use super::addressing::{self, Addressing, Position};
-use crate::Error;
-use crate::document::{Form, Table, Text, Value};
-use crate::names::Names;
+use crate::addressing::{self, Addressing, Position};
+use weir_input::Error;
+use weir_input::document::{Form, Table, Text, Value};
+use weir_input::names::Names;
 
 /// The ports of `node`, which is the one `at` this position of its `entry`, in the order of their ids.
-pub(super) fn read(
+pub(crate) fn read(
     entry: &Table,
     at: Position,
     topology: &Topology,
@@ -67,8 +67,8 @@ fn keys_by_peer(ports: &Table) -> Result<HashMap<String, (&str, Position)>, Erro
                 return Err(ports.place(key).error(cause, "give it one port"));
             }
         }
-        if keys.len() > super::MAX_NODES {
-            let remedy = format!("name at most {}", super::MAX_NODES);
+        if keys.len() > crate::MAX_NODES {
+            let remedy = format!("name at most {}", crate::MAX_NODES);
             return Err(ports.place(key).error("there are too many ports", remedy));
         }
     }

@@ -1,5 +1,6 @@
 //! What a run measured, in the same form from every target.
 
+mod causes;
 mod details;
 
 use weir_topology::Endpoint;
@@ -130,7 +131,7 @@ pub struct FlowRecord {
     pub status: Status,
     /// Payload acknowledged.
     pub acked: Bytes,
-    /// Payload that first reached the receiver in the [measured time](crate::Plan::measured_time),
+    /// Payload that first reached the receiver in the measured time,
     /// but no more than `acked`.
     pub acked_after_warmup: Bytes,
     /// Retransmission timeouts.
@@ -160,7 +161,7 @@ pub struct RoundRecord {
     pub terminated: u32,
 }
 
-/// One port over the [measured time](crate::Plan::measured_time).
+/// One port over the measured time.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct PortRecord {
     /// The port.

@@ -5,19 +5,19 @@ use std::collections::HashMap;
 use weir_topology::Topology;
 use weir_wire::header::Mac;
 
-use super::{Placement, Setting};
-use crate::Error;
-use crate::document::Table;
+use crate::{Placement, Setting};
+use weir_input::Error;
+use weir_input::document::Table;
 
 #[derive(Default)]
-pub(super) struct Claims {
+pub(crate) struct Claims {
     /// For each resource, as a message names it: the node that has it, and by which port.
     owners: HashMap<String, (String, String)>,
 }
 
 impl Claims {
     /// Claims all that `placement` uses. Several ports of a switch may share one interface.
-    pub(super) fn add(
+    pub(crate) fn add(
         &mut self,
         entry: &Table,
         topology: &Topology,
