@@ -2,10 +2,10 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::Comparison;
-use crate::comparison::shown;
 use crate::draw::names;
-use crate::table::{BOLD, DIM};
+use weir_results::internal::shown;
+use weir_results::internal::{BOLD, DIM};
+use weir_results::{Cell, Comparison};
 
 /// Columns of all the figures shown together; more would not fit a terminal.
 const MAX_COLUMNS: usize = 8;
@@ -17,15 +17,11 @@ pub struct Pivot<'a>(pub &'a Comparison);
 
 impl Display for Pivot<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Comparison {
-            keys,
-            cells,
-            metrics,
-        } = self.0;
+        let (keys, cells, metrics) = (self.0.keys(), self.0.cells(), self.0.metrics());
         let columns: Vec<_> = cells
             .chunk_by(|a, b| a.values.first() == b.values.first())
             .collect();
-        let ([across, down], [rows, _, ..]) = (&keys[..], &columns[..]) else {
+        let ([across, down], [rows, _, ..]) = (keys, &columns[..]) else {
             return self.0.fmt(f);
         };
         self.0.verdict(f)?;
@@ -47,7 +43,7 @@ impl Display for Pivot<'_> {
             .iter()
             .take((MAX_COLUMNS / columns.len()).clamp(1, 2))
         {
-            let column = |cells: &&[crate::Cell]| {
+            let column = |cells: &&[Cell]| {
                 let means = cells.iter().map(|cell| cell.show(metric).0);
                 let name = names::setting(across, &cells[0].values[0]);
                 Vec::from_iter([name].into_iter().chain(means))
@@ -59,7 +55,7 @@ impl Display for Pivot<'_> {
                 .map(|text| text.chars().count() + 2)
                 .max()
                 .unwrap_or(0);
-            let title = format!(" {} ", metric.label);
+            let title = format!(" {} ", metric.label());
             let span = (width * columns.len() - 2).max(title.len());
             lines[0] += &format!("    {title:─^span$}");
             for (row, line) in lines.iter_mut().skip(1).enumerate() {

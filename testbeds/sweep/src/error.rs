@@ -65,7 +65,7 @@ pub enum Error {
     #[error("interrupted; finished runs are kept, and the same command resumes from them")]
     Interrupted,
     #[error(transparent)]
-    Results(#[from] weir_report::Error),
+    Results(#[from] weir_results::Error),
 }
 
 impl Error {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use weir_report::{Cell, Comparison, Metric, ResultFolder, StoredRun};
+use weir_results::{Cell, Comparison, Metric, ResultFolder, StoredRun};
 
 use crate::error::at;
 use crate::manifest::{self, Manifest, folder_of};

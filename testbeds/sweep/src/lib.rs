@@ -15,7 +15,7 @@ mod work;
 use std::path::{Path, PathBuf};
 
 use weir_hoststack::Protocol;
-use weir_report::digest;
+use weir_results::digest;
 use weir_scenario::{Plan, Scenario};
 
 pub use axis::Axis;

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use weir_report::{STAGING_PREFIX, StoredRun, digest};
+use weir_results::{STAGING_PREFIX, StoredRun, digest};
 
 use crate::axis::check_distinct;
 use crate::error::at;

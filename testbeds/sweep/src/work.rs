@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::{panic, thread};
 
-use weir_report::{Report, ResultFolder, STAGING_PREFIX, remove_drawings};
+use weir_results::{Report, ResultFolder, STAGING_PREFIX, remove_drawings};
 use weir_scenario::Plan;
 use weir_scenario::records::{Measurements, Records};
 

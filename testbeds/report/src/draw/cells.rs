@@ -2,10 +2,11 @@
 
 use super::keys::{axis_for, numbers, spans_widely};
 use super::names;
-use crate::comparison::{Cell, Comparison, FOLDER_KEY};
-use crate::metric::Metric;
 use crate::plot::{Axis, Chart, Mark, Pen, Point, Scale};
-use crate::unit::Unit;
+use weir_results::Metric;
+use weir_results::Unit;
+use weir_results::internal::FOLDER_KEY;
+use weir_results::{Cell, Comparison};
 
 /// Further keys give a chart for each of their values, up to this many.
 const MAX_FACETS: usize = 6;
@@ -27,14 +28,14 @@ pub(crate) struct Featured<'a> {
 impl<'a> Arrangement<'a> {
     /// The longest list of numbers goes across, and transports become lines.
     pub(crate) fn of(comparison: &'a Comparison) -> Self {
-        let keys = 0..comparison.keys.len();
+        let keys = 0..comparison.keys().len();
         let is_transport = |key: usize| {
             let names_it =
                 |cell: &Cell| transports(cell).contains(&cell.values[key].to_lowercase());
-            comparison.cells.iter().any(names_it)
+            comparison.cells().iter().any(names_it)
         };
         let across = keys.clone().max_by_key(|&key| {
-            let values = distinct(comparison.cells.iter(), key);
+            let values = distinct(comparison.cells().iter(), key);
             (
                 values.len() > 1,
                 numbers(&values).is_some(),
@@ -54,7 +55,7 @@ impl<'a> Arrangement<'a> {
     /// The cells, in groups that agree on every key but those two.
     fn facets(&self) -> Vec<(String, Vec<&'a Cell>)> {
         let mut facets: Vec<(String, Vec<&Cell>)> = Vec::new();
-        for cell in &self.comparison.cells {
+        for cell in self.comparison.cells() {
             let rest = (0..cell.values.len())
                 .filter(|&key| ![self.across, self.lines].contains(&Some(key)));
             let name = Vec::from_iter(rest.map(|key| self.setting(key, cell))).join(", ");
@@ -69,7 +70,7 @@ impl<'a> Arrangement<'a> {
     }
 
     fn setting(&self, key: usize, cell: &Cell) -> String {
-        names::setting(&self.comparison.keys[key], &cell.values[key])
+        names::setting(&self.comparison.keys()[key], &cell.values[key])
     }
 
     /// The end of each line, or every cell if there are no lines, and what they have in common.
@@ -94,9 +95,9 @@ impl<'a> Arrangement<'a> {
         let setting = self.setting(key, cell);
         // A folder's name need not tell what ran there.
         let mixed =
-            (self.comparison.cells.iter()).any(|other| transports(other) != transports(cell));
+            (self.comparison.cells().iter()).any(|other| transports(other) != transports(cell));
         let is_told = setting.to_lowercase().contains(&scheme.to_lowercase());
-        match self.comparison.keys == [FOLDER_KEY] && mixed && !is_told {
+        match self.comparison.keys() == [FOLDER_KEY] && mixed && !is_told {
             true => format!("{scheme}: {setting}"),
             false => setting,
         }
@@ -104,10 +105,10 @@ impl<'a> Arrangement<'a> {
 
     /// A chart of each figure, for each facet.
     pub(crate) fn charts(&self) -> Vec<Chart> {
-        let (Some(across), 2..) = (self.across, self.comparison.cells.len()) else {
+        let (Some(across), 2..) = (self.across, self.comparison.cells().len()) else {
             return Vec::new();
         };
-        let caption = match self.comparison.cells[0].runs.len() {
+        let caption = match self.comparison.cells()[0].runs.len() {
             1 => String::new(),
             seeds => format!(
                 "The mean of {seeds} seeds, with its 95% confidence interval. A bar without a cap goes on beyond the chart."
@@ -117,7 +118,7 @@ impl<'a> Arrangement<'a> {
         for (number, (facet, cells)) in self.facets().into_iter().enumerate() {
             for metric in self
                 .comparison
-                .metrics
+                .metrics()
                 .iter()
                 .filter(|metric| !metric.is_baseline())
             {
@@ -134,7 +135,7 @@ impl<'a> Arrangement<'a> {
 
     fn chart(&self, across: usize, cells: &[&Cell], metric: &Metric) -> Chart {
         let values = distinct(cells.iter().copied(), across);
-        let (x, places) = axis_for(&self.comparison.keys[across], &values);
+        let (x, places) = axis_for(&self.comparison.keys()[across], &values);
         let curve = |cells: &[&Cell], metric: &Metric| {
             let point = |cell: &&Cell| {
                 let estimate = cell.estimate(metric)?;
@@ -153,7 +154,7 @@ impl<'a> Arrangement<'a> {
         };
         let means = curve(cells, metric).into_iter().map(|point| point.y);
         let bars = self.lines.is_none() && matches!(x.scale, Scale::Named(_));
-        let scale = match metric.unit {
+        let scale = match metric.unit() {
             _ if bars => Scale::Linear,
             Unit::Nanos | Unit::Ratio if spans_widely(means.clone()) => Scale::Log,
             // Else the few timeouts that matter lie flat beneath thousands that do not.
@@ -162,8 +163,8 @@ impl<'a> Arrangement<'a> {
             }
             _ => Scale::Linear,
         };
-        let y = Axis::new(metric.label, metric.unit, scale);
-        let mut chart = Chart::new(metric.name, metric.label, x, y);
+        let y = Axis::new(metric.label(), metric.unit(), scale);
+        let mut chart = Chart::new(metric.name(), metric.label(), x, y);
 
         let groups: Vec<Vec<&Cell>> = match self.lines.or(bars.then_some(across)) {
             Some(key) => {
@@ -198,13 +199,13 @@ impl<'a> Arrangement<'a> {
         }
         let baselines = self
             .comparison
-            .metrics
+            .metrics()
             .iter()
             .filter(|other| other.is_baseline());
-        for baseline in baselines.filter(|_| metric.name == "slowdown_mean") {
+        for baseline in baselines.filter(|_| metric.name() == "slowdown_mean") {
             let points = curve(if bars { cells } else { &groups[0] }, baseline);
             chart.add(
-                &baseline.label.to_lowercase(),
+                &baseline.label().to_lowercase(),
                 Pen::REFERENCE,
                 Mark::Line,
                 points,
@@ -215,7 +216,7 @@ impl<'a> Arrangement<'a> {
 }
 
 fn transports(cell: &Cell) -> &[String] {
-    cell.runs.first().map_or(&[], |run| run.summary.schemes())
+    cell.runs.first().map_or(&[], |run| run.summary().schemes())
 }
 
 fn pens<'a>(cells: impl Iterator<Item = &'a Cell>) -> Vec<Pen> {

@@ -3,9 +3,10 @@
 use serde::Deserialize;
 
 use super::{Detail, completion, time_axis};
-use crate::coflows::CLASSES;
 use crate::plot::{Axis, Chart, Mark, Pen, Point, Scale, Shape};
-use crate::unit::{Unit, counted};
+use weir_results::Unit;
+use weir_results::internal::CLASSES;
+use weir_results::internal::counted;
 
 const MAX_ROWS: usize = 80;
 

@@ -12,8 +12,8 @@ use weir_wire::MAX_FRAME;
 
 use super::coflows::CoflowRow;
 use crate::plot::{Axis, Pen};
-use crate::sheets::{QUEUE_DELAYS, QUEUE_LENGTHS};
-use crate::{Error, StoredRun, Summary};
+use weir_results::internal::{QUEUE_DELAYS, QUEUE_LENGTHS};
+use weir_results::{Error, StoredRun, Summary};
 
 /// All that a run recorded. Times are in nanoseconds.
 pub(crate) struct Detail<'a> {
@@ -101,17 +101,17 @@ pub(crate) struct Limits {
 
 impl<'a> Detail<'a> {
     pub(crate) fn read(run: &'a StoredRun, label: String, pen: Pen) -> Result<Self, Error> {
-        let path = run.folder.join("scenario.toml");
+        let path = run.folder().join("scenario.toml");
         let scenario = Scenario::load(&path, &[]).map_err(Error::unreadable(&path))?;
         let mut detail = Self {
             label,
             pen,
-            summary: &run.summary,
+            summary: run.summary(),
             plan: scenario.plan().map_err(Error::unreadable(&path))?,
             scenario: scenario.resolved().toml.clone(),
-            flows: rows(&run.folder.join("flows.csv"))?,
-            coflows: match run.summary.coflows {
-                Some(_) => rows(&run.folder.join("coflows.csv"))?,
+            flows: rows(&run.folder().join("flows.csv"))?,
+            coflows: match run.summary().coflows {
+                Some(_) => rows(&run.folder().join("coflows.csv"))?,
                 None => Vec::new(),
             },
             ports: BTreeMap::new(),
@@ -134,13 +134,13 @@ impl<'a> Detail<'a> {
                 "its flows are not those of flows.csv",
             ));
         }
-        for sample in rows::<PortSample>(&run.folder.join("port-series.csv"))? {
+        for sample in rows::<PortSample>(&run.folder().join("port-series.csv"))? {
             let port = detail.plan.topology.port(&sample.port);
             if let Some(port) = port.filter(|port| !detail.plan.topology.is_host(port.node)) {
                 detail.ports.entry(port).or_default().push(sample);
             }
         }
-        for sample in rows::<FlowSample>(&run.folder.join("flow-series.csv"))? {
+        for sample in rows::<FlowSample>(&run.folder().join("flow-series.csv"))? {
             if sample.id < detail.flows.len() {
                 detail.traces.entry(sample.id).or_default().push(sample);
             }
@@ -220,12 +220,12 @@ impl FlowRow {
 
 /// The values and weights that the sheet `name` has for the run's most congested port.
 fn distribution(run: &StoredRun, name: &str) -> Result<Vec<(f64, f64)>, Error> {
-    let is_stored = run.summary.files.iter().any(|file| file == name);
-    let ports = run.summary.most_congested();
+    let is_stored = run.summary().files.iter().any(|file| file == name);
+    let ports = run.summary().most_congested();
     let Some(port) = ports.first().filter(|_| is_stored) else {
         return Ok(Vec::new());
     };
-    let rows = rows::<(Box<str>, f64, f64)>(&run.folder.join(name))?.into_iter();
+    let rows = rows::<(Box<str>, f64, f64)>(&run.folder().join(name))?.into_iter();
     let own = rows.filter(|row| *row.0 == *port.name);
     Ok(own.map(|(_, value, weight)| (value, weight)).collect())
 }

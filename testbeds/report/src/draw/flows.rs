@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{Detail, Fate, FlowRow, FlowSample, shading, time_axis};
 use crate::plot::{Axis, Chart, Mark, Pen, Point, Shape, gather, thin};
-use crate::unit::{Unit, counted};
+use weir_results::Unit;
+use weir_results::internal::counted;
 
 const MAX_LANES: usize = 6;
 const MAX_STACKED: usize = 10;

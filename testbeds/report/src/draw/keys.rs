@@ -4,9 +4,9 @@ use weir_scenario::quantity;
 use weir_switch::Depth;
 
 use super::names;
-use crate::comparison::FOLDER_KEY;
 use crate::plot::{Axis, Scale};
-use crate::unit::Unit;
+use weir_results::Unit;
+use weir_results::internal::FOLDER_KEY;
 
 /// Whether `values` differ enough for a logarithmic axis.
 pub(super) fn spans_widely(values: impl Iterator<Item = f64> + Clone) -> bool {

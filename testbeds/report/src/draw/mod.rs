@@ -12,7 +12,7 @@ pub(crate) mod queues;
 pub(crate) use detail::{Detail, Fate, FlowRow, FlowSample, Limits, PortSample};
 
 use crate::plot::{Axis, Chart};
-use crate::unit::Unit;
+use weir_results::Unit;
 
 fn time_axis(from: f64, to: f64) -> Axis {
     Axis::linear("Time", Unit::Nanos).between(from, to)

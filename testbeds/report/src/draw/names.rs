@@ -1,8 +1,8 @@
 //! Transports and keys, as a page calls them.
 
 use super::keys::hosts_in;
-use crate::comparison::{FOLDER_KEY, shown};
-use crate::unit::counted;
+use weir_results::internal::counted;
+use weir_results::internal::{FOLDER_KEY, shown};
 
 /// A transport's name as its authors write it, or any other value as it is.
 pub(crate) fn value(value: &str) -> String {

@@ -1,21 +1,19 @@
 //! `report.html`: one file that works offline.
 
-mod drawings;
 mod layout;
 mod parts;
 mod replay;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use drawings::is_drawing;
-pub use drawings::{remove_drawings, reserve_for_drawings};
+use weir_results::internal::{PAGE_SIGNATURE, save_drawings};
 
 use crate::draw::cells::Arrangement;
 use crate::draw::{Detail, coflows, completion, flows, names, queues};
 use crate::markup::{Text, abridged};
 use crate::plot::{Chart, Pen};
-use crate::unit::Unit;
-use crate::{Comparison, Error, StoredRun};
+use weir_results::Unit;
+use weir_results::{Comparison, Error, StoredRun};
 
 /// The most runs of one section that are shown in detail.
 const MAX_DETAILS: usize = 8;
@@ -66,11 +64,13 @@ pub struct Page {
 impl Page {
     /// The report of one run.
     pub fn of_run(run: &StoredRun) -> Result<Self, Error> {
-        let (summary, transports) = (&run.summary, names::transports(&run.summary.names()));
+        let (summary, transports) = (run.summary(), names::transports(&run.summary().names()));
         let mut page = Self::new(&format!("{transports} on {} hosts", summary.hosts));
         let length = parts::spaced(&Unit::Nanos.show(summary.duration_ns as f64));
         let mut about = format!("{length} of scenario time, seed {}", summary.seed);
-        about.extend(crate::table::measured(summary).map(|time| format!("; measured for {time}")));
+        about.extend(
+            weir_results::internal::measured(summary).map(|time| format!("; measured for {time}")),
+        );
         page.body += &parts::verdict(
             [summary].into_iter(),
             &about,
@@ -122,14 +122,16 @@ impl Page {
     pub fn save(&self, folder: &Path) -> Result<PathBuf, Error> {
         let html = format!(
             include_str!("page.html"),
-            signature = drawings::PAGE_SIGNATURE,
+            signature = PAGE_SIGNATURE,
             title = Text(&self.title),
             style = include_str!("page.css"),
             body = self.body,
             tabs = include_str!("tabs.js"),
             replay = include_str!("replay.js"),
         );
-        drawings::save(folder, &html, &self.charts)
+        let charts = self.charts.iter();
+        let charts = charts.map(|chart| (&*chart.name, chart.to_string(), chart.to_csv()));
+        save_drawings(folder, &html, charts.collect())
     }
 
     fn new(title: &str) -> Self {
@@ -165,7 +167,11 @@ impl Page {
         let runs = featured.into_iter().take(MAX_DETAILS);
         let runs = runs.filter_map(|one| {
             let run = one.cell.runs.first()?;
-            let note = if run.summary.valid { "" } else { " (invalid)" };
+            let note = if run.summary().valid {
+                ""
+            } else {
+                " (invalid)"
+            };
             Some(Detail::read(run, one.label + note, one.pen))
         });
         let runs: Vec<Detail> = runs.collect::<Result<_, _>>()?;

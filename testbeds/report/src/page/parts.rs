@@ -5,8 +5,8 @@ use crate::draw::cells::{Arrangement, Featured};
 use crate::draw::names;
 use crate::markup::Text;
 use crate::plot::Pen;
-use crate::unit::counted;
-use crate::{Comparison, Metric, Summary};
+use weir_results::internal::counted;
+use weir_results::{Comparison, Metric, Summary};
 
 const MAX_TILES: usize = 8;
 /// A table with more rows than this starts folded. `cells.csv` has those past the second limit.
@@ -134,8 +134,8 @@ fn tiles(tiles: impl Iterator<Item = [String; 3]>) -> String {
 pub(super) fn tiles_of_run(run: &Summary) -> String {
     let tile = |metric: Metric| {
         Some([
-            metric.label.to_owned(),
-            metric.unit.show(metric.of(run)?),
+            metric.label().to_owned(),
+            metric.unit().show(metric.of(run)?),
             String::new(),
         ])
     };
@@ -149,14 +149,14 @@ pub(super) fn tiles_of_run(run: &Summary) -> String {
 /// The first figure of each featured cell, with the next two beneath it.
 pub(super) fn tiles_of_comparison(comparison: &Comparison) -> String {
     let (featured, common) = Arrangement::of(comparison).featured();
-    let [first, others @ ..] = &comparison.metrics[..] else {
+    let [first, others @ ..] = &comparison.metrics()[..] else {
         return String::new();
     };
     let tile = |Featured { label, pen, cell }| {
         let note = |metric: &Metric| {
             format!(
                 "<small>{}: {}</small>",
-                metric.label,
+                metric.label(),
                 spaced(&cell.show(metric).0)
             )
         };
@@ -166,7 +166,7 @@ pub(super) fn tiles_of_comparison(comparison: &Comparison) -> String {
             others.iter().take(2).map(note).collect(),
         ]
     };
-    subheading(first.label, &common) + &tiles(featured.into_iter().map(tile))
+    subheading(first.label(), &common) + &tiles(featured.into_iter().map(tile))
 }
 
 /// The cells' figures, and the command that gives them.
@@ -174,33 +174,33 @@ pub(super) fn table(comparison: &Comparison, command: &str, prominent: bool) -> 
     let mut html = String::from("<div class=\"scroll\"><table><tr>");
     html.extend(
         comparison
-            .keys
+            .keys()
             .iter()
             .map(|key| format!("<th class=\"name\">{}", Text(names::key(key)))),
     );
     html.extend(
         comparison
-            .metrics
+            .metrics()
             .iter()
-            .map(|metric| format!("<th>{}", metric.label)),
+            .map(|metric| format!("<th>{}", metric.label())),
     );
-    for cell in comparison.cells.iter().take(MAX_ROWS) {
+    for cell in comparison.cells().iter().take(MAX_ROWS) {
         html += "\n<tr>";
         html.extend(
             cell.values
                 .iter()
                 .map(|value| format!("<td class=\"name\">{}", Text(&names::value(value)))),
         );
-        for (mean, margin) in comparison.metrics.iter().map(|metric| cell.show(metric)) {
+        for (mean, margin) in comparison.metrics().iter().map(|metric| cell.show(metric)) {
             html += &format!("<td>{}", spaced(&mean));
             html.extend(margin.map(|margin| format!(" <small>{}</small>", spaced(&margin))));
         }
     }
     html += "</table></div>";
-    if comparison.cells.len() > MAX_ROWS {
+    if comparison.cells().len() > MAX_ROWS {
         html += &format!("<p>These are the first {MAX_ROWS}; <code>cells.csv</code> has all.</p>");
     }
-    let mut html = match prominent && comparison.cells.len() <= MAX_OPEN_ROWS {
+    let mut html = match prominent && comparison.cells().len() <= MAX_OPEN_ROWS {
         true => html,
         false => folded(&format!("The figures: {}", comparison.shape()), &html),
     };

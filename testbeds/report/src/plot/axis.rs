@@ -1,6 +1,7 @@
 //! Ranges, ticks and units.
 
-use crate::unit::{Unit, grouped};
+use weir_results::Unit;
+use weir_results::internal::grouped;
 
 /// An axis as a chart asks for it.
 #[derive(Clone)]

@@ -23,10 +23,9 @@ mod svg;
 pub use axis::{Axis, Scale};
 pub use pen::Pen;
 pub(crate) use pen::Shape;
-pub(crate) use svg::SIGNATURE;
 
-use crate::sheets::{self, number, text};
-pub use crate::unit::Unit;
+pub use weir_results::Unit;
+use weir_results::internal::{number, text, to_bytes};
 
 /// The slices of a time series that [`thin`] keeps the extremes of: about one for each pixel.
 const SLICES: usize = 400;
@@ -193,7 +192,7 @@ impl Chart {
                 )
             }));
         }
-        sheets::to_bytes(rows)
+        to_bytes(rows)
     }
 }
 

@@ -2,12 +2,11 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use weir_results::internal::CHART_SIGNATURE;
+
 use super::axis::Ruler;
 use super::{Chart, Mark, NOT_MEASURED, Series};
 use crate::markup::{Text, abridged};
-
-/// How every SVG file that Weir draws begins.
-pub(crate) const SIGNATURE: &str = r#"<svg class="weir-chart""#;
 
 const WIDTH: f64 = 480.0;
 const HEIGHT: f64 = 320.0;
@@ -37,7 +36,7 @@ impl Display for Chart {
         let title = Text(&self.title);
         write!(
             f,
-            r##"{SIGNATURE} xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}" viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="{title}" color="#1f2630" font-family="system-ui, Helvetica, Arial, sans-serif" font-size="13">
+            r##"{CHART_SIGNATURE} xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}" viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="{title}" color="#1f2630" font-family="system-ui, Helvetica, Arial, sans-serif" font-size="13">
 <rect class="paper" width="{WIDTH}" height="{HEIGHT}" rx="10" fill="#fff"/><g fill="currentColor">
 <text x="{MARGIN}" y="24" font-size="16" font-weight="600">{}</text>"##,
             Text(&abridged(&self.title, 46))

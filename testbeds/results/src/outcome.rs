@@ -6,8 +6,8 @@ use weir_scenario::records::{FlowRecord, Records, Status};
 use weir_scenario::{Plan, PlannedFlow};
 use weir_wire::{Bytes, Rate, Span, Time};
 
-use crate::fluid::{self, Job};
-use crate::{ideal, sharing};
+use weir_baselines::fluid::{self, Job};
+use weir_baselines::{ideal, sharing};
 
 /// One flow, from plan to result.
 pub(crate) struct Outcome<'a> {

@@ -32,14 +32,14 @@ impl Frames {
 }
 
 /// The link time, in bytes, that `payload` takes as plain TCP frames.
-pub(crate) fn on_the_wire(payload: Bytes) -> Bytes {
+pub fn on_the_wire(payload: Bytes) -> Bytes {
     let frames = Frames::of(payload);
     Frames::full(frames.before_last) + frames.last
 }
 
 /// The link time of a sender's frames that carry no payload: its FIN and its last ACK, and with a
 /// `handshake` its SYN.
-pub(crate) fn control_frames(handshake: bool) -> Bytes {
+pub fn control_frames(handshake: bool) -> Bytes {
     Bytes(wire_size(HEADERS).0 * (2 + u64::from(handshake)))
 }
 
@@ -48,7 +48,7 @@ pub(crate) fn control_frames(handshake: bool) -> Bytes {
 /// A frame leaves a hop once it has arrived and the frame before it has left. Unrolled, that makes
 /// the last frame's arrival the longest of these chains, one for each hop: the full frames cross
 /// all hops up to that one, paced by the slowest of them, and the last frame goes on from there.
-pub(crate) fn completion_time(payload: Bytes, path: &[Attachment]) -> Span {
+pub fn completion_time(payload: Bytes, path: &[Attachment]) -> Span {
     let frames = Frames::of(payload);
     let across = |size| {
         let times = path.iter().map(|hop| hop.rate.time_for(size));

@@ -13,14 +13,15 @@ use weir_wire::{Rate, Span, Time};
 
 /// A flow as a fluid.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Job {
-    pub(crate) start: Time,
+pub struct Job {
+    /// When it arrives.
+    pub start: Time,
     /// The port that it enters by and the one that it leaves by, from one numbering.
-    pub(crate) ports: [usize; 2],
+    pub ports: [usize; 2],
     /// The rate of the slower of them.
-    pub(crate) rate: Rate,
+    pub rate: Rate,
     /// How long it must run.
-    pub(crate) work: Span,
+    pub work: Span,
 }
 
 /// A job's remaining size (time by rate, so that nothing is rounded) and its index.
@@ -55,7 +56,7 @@ struct Schedule<'a> {
 }
 
 /// When each of `jobs` ends.
-pub(crate) fn finish_times(jobs: &[Job]) -> Vec<Time> {
+pub fn finish_times(jobs: &[Job]) -> Vec<Time> {
     let last_port = jobs.iter().flat_map(|job| job.ports).max().unwrap_or(0);
     let mut schedule = Schedule {
         jobs,

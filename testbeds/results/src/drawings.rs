@@ -5,14 +5,16 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::comparison::{CELLS_SHEET, RUNS_SHEET};
-use crate::plot::{self, Chart};
 use crate::{Error, folder};
 
 const PAGE: &str = "report.html";
 const PLOTS: &str = "plots";
 
 /// How every page that Weir draws begins.
-pub(super) const PAGE_SIGNATURE: &str = "<!doctype html>\n<html lang=\"en\" class=\"weir-report\">";
+pub const PAGE_SIGNATURE: &str = "<!doctype html>\n<html lang=\"en\" class=\"weir-report\">";
+
+/// How every chart begins.
+pub const CHART_SIGNATURE: &str = r#"<svg class="weir-chart""#;
 
 /// Whether Weir drew the file at `path`, or the chart that it lists.
 pub(crate) fn is_drawing(path: &Path) -> bool {
@@ -25,7 +27,7 @@ pub(crate) fn is_drawing(path: &Path) -> bool {
         Some("html") => path.ends_with(PAGE) && begins(path, PAGE_SIGNATURE),
         Some("svg" | "csv") => {
             let among_plots = path.parent().is_some_and(|parent| parent.ends_with(PLOTS));
-            among_plots && begins(&path.with_extension("svg"), plot::SIGNATURE)
+            among_plots && begins(&path.with_extension("svg"), CHART_SIGNATURE)
         }
         _ => false,
     }
@@ -59,15 +61,18 @@ pub fn remove_drawings(folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
-pub(super) fn save(folder: &Path, html: &str, charts: &[Chart]) -> Result<PathBuf, Error> {
+/// Replaces the report in `folder`. Each of `charts` is a name, its SVG and its CSV.
+pub fn save_drawings(
+    folder: &Path,
+    html: &str,
+    charts: Vec<(&str, String, Vec<u8>)>,
+) -> Result<PathBuf, Error> {
     let (page, plots) = (folder.join(PAGE), folder.join(PLOTS));
     let mut files = Vec::new();
-    for chart in charts {
-        let path = |extension| plots.join(format!("{}.{extension}", chart.name));
-        files.extend([
-            (path("svg"), chart.to_string().into_bytes()),
-            (path("csv"), chart.to_csv()),
-        ]);
+    let has_charts = !charts.is_empty();
+    for (name, svg, csv) in charts {
+        let path = |extension| plots.join(format!("{name}.{extension}"));
+        files.extend([(path("svg"), svg.into_bytes()), (path("csv"), csv)]);
     }
     // The page comes last, so that its links lead somewhere.
     files.push((page.clone(), html.as_bytes().to_vec()));
@@ -85,7 +90,7 @@ pub(super) fn save(folder: &Path, html: &str, charts: &[Chart]) -> Result<PathBu
         });
     }
     let mut cleared = remove_drawings(folder);
-    if !charts.is_empty() {
+    if has_charts {
         cleared = cleared.and_then(|()| fs::create_dir_all(&plots));
     }
     cleared.map_err(|cause| Error::Unusable {

@@ -163,7 +163,8 @@ pub struct PortSummary {
 
 impl PortSummary {
     /// The frames that its queue dropped, and not its link.
-    pub(crate) fn queue_drops(&self) -> u64 {
+    #[doc(hidden)]
+    pub fn queue_drops(&self) -> u64 {
         let drops = self.drops_by_cause.iter();
         let in_queue = drops.filter(|(cause, _)| !cause.starts_with("link_"));
         in_queue.map(|(_, count)| count).sum()
@@ -343,7 +344,8 @@ impl Summary {
     }
 
     /// What shared out the network: the scheduler if there was one, or else the transports.
-    pub(crate) fn schemes(&self) -> &[String] {
+    #[doc(hidden)]
+    pub fn schemes(&self) -> &[String] {
         match &self.scheduler {
             Some(scheduler) => std::slice::from_ref(scheduler),
             None => &self.transports,
@@ -351,30 +353,33 @@ impl Summary {
     }
 
     /// The transports, and then the scheduler.
-    pub(crate) fn names(&self) -> Vec<String> {
+    #[doc(hidden)]
+    pub fn names(&self) -> Vec<String> {
         Vec::from_iter(self.transports.iter().chain(&self.scheduler).cloned())
     }
 
-    pub(crate) fn switch_ports(&self) -> &[PortSummary] {
+    /// The ports of the switches, without those of the hosts.
+    pub fn switch_ports(&self) -> &[PortSummary] {
         &self.ports[..self.ports.len().saturating_sub(self.hosts)]
     }
 
     /// The switch ports, the most congested first.
-    pub(crate) fn most_congested(&self) -> Vec<&PortSummary> {
+    pub fn most_congested(&self) -> Vec<&PortSummary> {
         let mut ports = Vec::from_iter(self.switch_ports());
         ports.sort_by(|a, b| a.most_congested_first(b));
         ports
     }
 
     /// The ends of the measured time, in nanoseconds.
-    pub(crate) fn measured_time(&self) -> (f64, f64) {
+    pub fn measured_time(&self) -> (f64, f64) {
         let whole = (self.warmup_ns.min(self.duration_ns), self.duration_ns);
         let measured = self.measured.as_ref();
         let (from, until) = measured.map_or(whole, |time| (time.from_ns, time.until_ns));
         (from as f64, until as f64)
     }
 
-    pub(crate) fn percentiles(&self) -> &[Percentile] {
+    #[doc(hidden)]
+    pub fn percentiles(&self) -> &[Percentile] {
         let usual = &[Percentile::P50, Percentile::P99];
         (self.measured.as_ref()).map_or(usual, |measured| &measured.percentiles)
     }

@@ -18,7 +18,8 @@ use crate::{Report, sheets};
 /// narrow if it has at most this many flows.
 const SHORT_UNDER: Bytes = Bytes(5_000_000);
 const NARROW_UP_TO: usize = 50;
-pub(crate) const CLASSES: [&str; 4] = ["short-narrow", "long-narrow", "short-wide", "long-wide"];
+/// The names of the four shapes of coflow.
+pub const CLASSES: [&str; 4] = ["short-narrow", "long-narrow", "short-wide", "long-wide"];
 
 /// The measured coflows of a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -24,7 +24,8 @@ pub enum Unit {
 
 impl Unit {
     /// The names of the unit and of its multiples, each a thousand of the one before.
-    pub(crate) fn names(self) -> &'static [&'static str] {
+    #[doc(hidden)]
+    pub fn names(self) -> &'static [&'static str] {
         match self {
             Self::Nanos => &["ns", "us", "ms", "s"],
             Self::Bps => &["bps", "Kbps", "Mbps", "Gbps", "Tbps"],
@@ -37,7 +38,7 @@ impl Unit {
     }
 
     /// `value` to about three digits, with its unit.
-    pub(crate) fn show(self, value: f64) -> String {
+    pub fn show(self, value: f64) -> String {
         match self {
             Self::Share => format!("{:.1}%", value * 100.0),
             Self::Count if value.fract() == 0.0 || value >= 99.95 => grouped(value.round() as u64),
@@ -48,7 +49,8 @@ impl Unit {
     }
 }
 
-pub(crate) fn grouped(count: u64) -> String {
+/// `count` with commas between its thousands.
+pub fn grouped(count: u64) -> String {
     match count {
         0..1000 => count.to_string(),
         _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
@@ -56,7 +58,7 @@ pub(crate) fn grouped(count: u64) -> String {
 }
 
 /// `count` and `noun`, which takes an s unless there is one.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     let ending = if count == 1 { "" } else { "s" };
     format!("{} {noun}{ending}", grouped(count as u64))
 }

@@ -7,7 +7,6 @@ use weir_scenario::{Incast, Measure, Percentile, Plan};
 use weir_schedulers::coflow::Policy;
 use weir_wire::{Bytes, Rate, Span, Time};
 
-use crate::ideal::on_the_wire;
 use crate::offered::Arrivals;
 use crate::outcome::{Outcome, Times, measured_time};
 use crate::summary::{
@@ -15,6 +14,7 @@ use crate::summary::{
     Measured, PortSummary, SizeClass, Spread, Summary,
 };
 use crate::warnings::Evidence;
+use weir_baselines::ideal::on_the_wire;
 
 pub(crate) fn summarize(
     plan: &Plan,

@@ -14,7 +14,7 @@ pub(crate) const CELLS_SHEET: &str = "cells.csv";
 pub(crate) const RUNS_SHEET: &str = "runs.csv";
 
 /// The key by which folders that the user names differ.
-pub(crate) const FOLDER_KEY: &str = "folder";
+pub const FOLDER_KEY: &str = "folder";
 
 /// The most problems, and the most warnings, that are spelt out.
 const MAX_REMARKS: usize = 8;
@@ -56,8 +56,8 @@ pub struct Cell {
 }
 
 impl Cell {
-    /// Invalid runs never enter a mean.
-    pub(crate) fn estimate(&self, metric: &Metric) -> Option<Estimate> {
+    /// The mean of `metric` over the valid runs, if any has it.
+    pub fn estimate(&self, metric: &Metric) -> Option<Estimate> {
         let valid = self.runs.iter().filter(|run| run.summary.valid);
         Estimate::of(&Vec::from_iter(
             valid.filter_map(|run| metric.of(&run.summary)),
@@ -65,7 +65,8 @@ impl Cell {
     }
 
     /// The mean and its margin, as a table shows them.
-    pub(crate) fn show(&self, metric: &Metric) -> (String, Option<String>) {
+    #[doc(hidden)]
+    pub fn show(&self, metric: &Metric) -> (String, Option<String>) {
         let Some(Estimate { mean, margin, .. }) = self.estimate(metric) else {
             return ("-".to_owned(), None);
         };
@@ -74,13 +75,14 @@ impl Cell {
         (metric.unit.show(mean), margin)
     }
 
-    pub(crate) fn label(&self) -> String {
+    #[doc(hidden)]
+    pub fn label(&self) -> String {
         Vec::from_iter(self.values.iter().map(|value| shown(value))).join(", ")
     }
 }
 
 /// A value as it is shown. An empty one removed its key from the scenario.
-pub(crate) fn shown(value: &str) -> String {
+pub fn shown(value: &str) -> String {
     match value {
         "" => "default".to_owned(),
         _ => value.replace(char::is_control, "\u{fffd}"),
@@ -144,6 +146,21 @@ impl Comparison {
         self
     }
 
+    /// The keys in which the cells differ.
+    pub fn keys(&self) -> &[String] {
+        &self.keys
+    }
+
+    /// The cells, with the last key's values changing the fastest.
+    pub fn cells(&self) -> &[Cell] {
+        &self.cells
+    }
+
+    /// The figures that are shown and plotted.
+    pub fn metrics(&self) -> &[Metric] {
+        &self.metrics
+    }
+
     /// Every run, cell by cell.
     pub fn runs(&self) -> impl Iterator<Item = &StoredRun> + Clone {
         self.cells.iter().flat_map(|cell| &cell.runs)
@@ -159,7 +176,7 @@ impl Comparison {
     }
 
     /// The runs' warnings, once for each cell.
-    pub(crate) fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<String> {
         let of_cell = |cell: &Cell| {
             let mut runs = cell.runs.iter();
             let warning = runs.find_map(|run| run.summary.warnings.first())?;
@@ -179,7 +196,8 @@ impl Comparison {
     }
 
     /// Such as "12 cells, 3 seeds each".
-    pub(crate) fn shape(&self) -> String {
+    #[doc(hidden)]
+    pub fn shape(&self) -> String {
         let seeds = self.cells.first().map_or(0, |cell| cell.runs.len());
         let cells = counted(self.cells.len(), "cell");
         match seeds {
@@ -266,7 +284,8 @@ fn first_few(mut remarks: Vec<String>) -> Vec<String> {
 }
 
 impl Comparison {
-    pub(crate) fn verdict(&self, f: &mut Formatter<'_>) -> fmt::Result {
+    #[doc(hidden)]
+    pub fn verdict(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let runs = counted(self.runs().count(), "run");
         match self.runs().filter(|run| !run.summary.valid).count() {
             0 => write!(f, "{GOOD}Valid{GOOD:#}: {runs}")?,

@@ -8,7 +8,7 @@ use weir_wire::{Span, Time};
 use crate::fluid::Job;
 
 /// When each job would end if its receiver's link were shared so, and no other link mattered.
-pub(crate) fn finish_times(jobs: &[Job]) -> Vec<Time> {
+pub fn finish_times(jobs: &[Job]) -> Vec<Time> {
     let mut order: Vec<usize> = (0..jobs.len()).collect();
     order.sort_by_key(|&job| (jobs[job].ports[1], jobs[job].start));
     let mut ends = vec![Time::ZERO; jobs.len()];

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::leftovers::stage_in;
 use crate::summary::{self, Summary};
-use crate::{Error, StoredRun, checksums, page};
+use crate::{Error, StoredRun, checksums, drawings};
 
 /// Starts the name of the hidden folder in which results are built.
 pub const STAGING_PREFIX: &str = ".weir-partial-";
@@ -179,7 +179,7 @@ fn check_vacant(folder: &Path, replace: bool) -> Result<(), Error> {
     };
     let mut found = files_in(folder).map_err(unusable)?.into_iter();
     let listed = |name: &String| name == summary::FILE || earlier.files.contains(name);
-    match found.find(|name| !listed(name) && !page::is_drawing(&folder.join(name))) {
+    match found.find(|name| !listed(name) && !drawings::is_drawing(&folder.join(name))) {
         Some(file) => Err(Error::Foreign { path, file }),
         None if replace => Ok(()),
         None => Err(Error::Occupied { path }),

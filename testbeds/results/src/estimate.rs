@@ -7,11 +7,14 @@ const T_975: [f64; 10] = [
 
 /// The mean of a sample, with its 95% confidence interval.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Estimate {
-    pub(crate) mean: f64,
+#[non_exhaustive]
+pub struct Estimate {
+    /// The mean.
+    pub mean: f64,
     /// Half the interval's width. One value gives none.
-    pub(crate) margin: Option<f64>,
-    pub(crate) count: usize,
+    pub margin: Option<f64>,
+    /// The size of the sample.
+    pub count: usize,
 }
 
 impl Estimate {
@@ -28,7 +31,8 @@ impl Estimate {
         })
     }
 
-    pub(crate) fn interval(&self) -> Option<(f64, f64)> {
+    /// The ends of the interval.
+    pub fn interval(&self) -> Option<(f64, f64)> {
         let margin = self.margin?;
         Some((self.mean - margin, self.mean + margin))
     }

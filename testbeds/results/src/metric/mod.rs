@@ -86,7 +86,7 @@ const METRICS: &[Metric] = &[
 
 impl Metric {
     /// The figure for `run`, if it applies.
-    pub(crate) fn of(&self, run: &Summary) -> Option<f64> {
+    pub fn of(&self, run: &Summary) -> Option<f64> {
         match self.source {
             Source::Listed(read) => read(run),
             Source::Spread(statistic) => statistic.of(run),
@@ -138,13 +138,25 @@ impl Metric {
         self.name
     }
 
+    /// Its name in tables and plots.
+    pub fn label(&self) -> &'static str {
+        self.label
+    }
+
+    /// What it counts.
+    pub fn unit(&self) -> Unit {
+        self.unit
+    }
+
     /// Whether it is a yardstick for the mean slowdown, and the same for every transport.
-    pub(crate) fn is_baseline(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_baseline(&self) -> bool {
         matches!(self.name, "fluid_slowdown_mean" | "shared_slowdown_mean")
     }
 
     /// The few figures that say the most about runs like these.
-    pub(crate) fn headlines<'a>(runs: impl Iterator<Item = &'a Summary> + Clone) -> Vec<Self> {
+    #[doc(hidden)]
+    pub fn headlines<'a>(runs: impl Iterator<Item = &'a Summary> + Clone) -> Vec<Self> {
         let any = |test: fn(&Summary) -> bool| runs.clone().any(test);
         let mut names = vec!["deadlines_met"];
         names.extend(if any(|run| run.coflows.is_some()) {

@@ -63,7 +63,7 @@ impl<'de> Deserialize<'de> for Further {
 
 impl Spread {
     /// The spread of `values`, with the `chosen` percentiles too, unless there are no values.
-    pub(crate) fn of(values: impl Iterator<Item = f64>, chosen: &[Percentile]) -> Option<Self> {
+    pub fn of(values: impl Iterator<Item = f64>, chosen: &[Percentile]) -> Option<Self> {
         let mut values: Vec<f64> = values.collect();
         values.sort_unstable_by(f64::total_cmp);
         let (max, count) = (*values.last()?, values.len());

@@ -12,8 +12,10 @@ use weir_wire::{Rate, Span, Time};
 
 use crate::Report;
 
-pub(crate) const QUEUE_LENGTHS: &str = "queue-lengths.csv";
-pub(crate) const QUEUE_DELAYS: &str = "queue-delays.csv";
+/// The file of how long each queue had each length.
+pub const QUEUE_LENGTHS: &str = "queue-lengths.csv";
+/// The file of how many packets had each delay.
+pub const QUEUE_DELAYS: &str = "queue-delays.csv";
 
 /// The last column of a sheet that has rows which the statistics leave out. Other sheets lack it.
 pub(crate) struct MeasuredColumn {
@@ -202,7 +204,7 @@ fn nanos(time: Time) -> u64 {
 }
 
 /// Guards a name that a spreadsheet would run as a formula.
-pub(crate) fn text(name: &str) -> Cow<'_, str> {
+pub fn text(name: &str) -> Cow<'_, str> {
     if name.starts_with(['=', '+', '-', '@', '\t', '\r']) {
         format!("'{name}").into()
     } else {
@@ -211,7 +213,7 @@ pub(crate) fn text(name: &str) -> Cow<'_, str> {
 }
 
 /// A figure to nine digits, or an empty field.
-pub(crate) fn number(value: Option<f64>) -> String {
+pub fn number(value: Option<f64>) -> String {
     let rounded = |value: f64| match value.abs() < 1e9 {
         true => format!("{value:.8e}").parse().unwrap_or(value),
         false => value.round(),
@@ -219,7 +221,8 @@ pub(crate) fn number(value: Option<f64>) -> String {
     value.map_or(String::new(), |value| rounded(value).to_string())
 }
 
-pub(crate) fn to_bytes(rows: Vec<Vec<String>>) -> Vec<u8> {
+/// `rows`, all of one length, as CSV.
+pub fn to_bytes(rows: Vec<Vec<String>>) -> Vec<u8> {
     let mut sheet = csv::Writer::from_writer(Vec::new());
     let written = rows.iter().try_for_each(|row| sheet.write_record(row));
     written.expect("the rows are of one length");

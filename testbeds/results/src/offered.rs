@@ -8,8 +8,8 @@ use weir_switch::Forwarding;
 use weir_topology::{Endpoint, NodeId};
 use weir_wire::{Bytes, PortId, Span, Time};
 
-use crate::ideal::{control_frames, on_the_wire};
 use crate::outcome::Outcome;
+use weir_baselines::ideal::{control_frames, on_the_wire};
 
 /// The arrivals are cut into this many equal periods, whose loads show how sure their mean is.
 const PERIODS: usize = 16;

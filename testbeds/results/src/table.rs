@@ -9,8 +9,10 @@ use weir_wire::Bytes;
 use crate::summary::{Completion, PortSummary, Spread, Summary};
 use crate::unit::{Unit, counted, grouped};
 
-pub(crate) const BOLD: Style = Style::new().bold();
-pub(crate) const DIM: Style = Style::new().dimmed();
+/// The style of headings.
+pub const BOLD: Style = Style::new().bold();
+/// The style of remarks.
+pub const DIM: Style = Style::new().dimmed();
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
 pub(crate) const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
@@ -247,7 +249,7 @@ impl Table<'_> {
 }
 
 /// What the statistics cover, if that is notably less than the whole run.
-pub(crate) fn measured(run: &Summary) -> Option<String> {
+pub fn measured(run: &Summary) -> Option<String> {
     let ((from, until), end) = (run.measured_time(), run.duration_ns as f64);
     let left_out = run.measured.as_ref().map_or(0, |one| one.flows_left_out);
     let mut text = format!("{} from {}", time(until - from), time(from));
