@@ -16,14 +16,10 @@ pub(crate) fn execute() -> Result<(), Failure> {
     let state = state.map_or_else(in_home, PathBuf::from);
     let destination = state.join("weir/partial").join(&orphan.name);
     let folder = ResultFolder::reserve(&destination, false).map_err(Failure::other)?;
-    let source = &orphan.plan.source;
-    let inputs = source
-        .inputs
-        .iter()
-        .map(|input| (input.name(), input.contents()));
-    let inputs = inputs.chain([("scenario.toml", source.toml.as_str())]);
     let report = Report::with_details(&orphan.plan, &orphan.records, &orphan.details);
-    report.save(folder, inputs).map_err(Failure::other)?;
+    report
+        .save(folder, orphan.plan.source.files())
+        .map_err(Failure::other)?;
     Err(Failure::invalid_run(format_args!(
         "the controller was lost; partial results are in {}",
         destination.display()

@@ -2,21 +2,12 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
 
-use weir_controller::control::{Client, Control, Error, Metrics, RuntimeFolder, Server, Socket};
+use weir_controller::control::{Client, RuntimeFolder};
 
-use super::terminal::note;
+use super::terminal::warn_now;
 use crate::cli::failure::Failure;
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::Refused(_) => Self::input(error),
-            _ => Self::other(error),
-        }
-    }
-}
+use crate::serving::{Listeners, Serving};
 
 #[derive(clap::Args)]
 pub(crate) struct ServeArgs {
@@ -43,57 +34,17 @@ pub(super) fn address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 impl ServeArgs {
-    pub(crate) fn is_asked_for(&self) -> bool {
-        self.control.is_some() || self.metrics.is_some()
+    pub(crate) fn options(&self) -> Serving {
+        Serving {
+            control: self.control.clone(),
+            no_control: self.no_control,
+            metrics: self.metrics,
+        }
     }
 
     /// Binds the sockets of a process that is a `kind`. No thread starts yet.
-    pub(crate) fn bind(&self, kind: &str) -> Result<Listeners, Failure> {
-        let socket = match &self.control {
-            Some(path) => Some(Socket::bind(path)?),
-            None if self.no_control => None,
-            // What nobody asked for is no reason to fail.
-            None => RuntimeFolder::of_this_user()
-                .bind(kind)
-                .inspect_err(|cause| note(format_args!("warning: {cause}")))
-                .ok(),
-        };
-        let metrics = self.metrics.map(|address| {
-            Metrics::bind(address).map_err(|cause| {
-                Failure::input(format!(
-                    "cannot serve metrics at {address}: {cause}; give --metrics another port"
-                ))
-            })
-        });
-        let metrics = metrics.transpose()?;
-        Ok(Listeners { socket, metrics })
-    }
-}
-
-/// Sockets that are bound, and not yet served.
-pub(crate) struct Listeners {
-    socket: Option<Socket>,
-    metrics: Option<Metrics>,
-}
-
-impl Listeners {
-    pub(crate) fn announce(&self) {
-        if let Some(socket) = &self.socket {
-            note(format_args!("control: {}", socket.path().display()));
-        }
-        if let Some(Ok(address)) = self.metrics.as_ref().map(Metrics::address) {
-            note(format_args!("metrics: http://{address}/metrics"));
-        }
-    }
-
-    /// Serves `control` for as long as the result is kept.
-    pub(crate) fn serve(self, control: impl Control + Send + 'static) -> Vec<Server> {
-        let shared = Arc::new(Mutex::new(control));
-        let socket = self.socket.map(|socket| socket.serve(shared.clone()));
-        let metrics = self.metrics.map(|metrics| metrics.serve(shared));
-        let warn = |cause: &_| note(format_args!("warning: cannot start a server: {cause}"));
-        let servers = socket.into_iter().chain(metrics);
-        servers.flat_map(|s| s.inspect_err(warn)).collect()
+    pub(crate) fn bind(&self, kind: &str) -> Result<Listeners<'static>, Failure> {
+        Ok(self.options().bind(kind, &warn_now)?)
     }
 }
 

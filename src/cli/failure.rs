@@ -49,32 +49,9 @@ impl Failure {
     }
 }
 
-impl From<weir_report::Error> for Failure {
-    fn from(cause: weir_report::Error) -> Self {
-        Self::blame(cause.is_bad_input(), cause)
-    }
-}
-
-impl From<weir_sweep::Error> for Failure {
-    fn from(cause: weir_sweep::Error) -> Self {
-        Self::blame(cause.is_bad_input(), cause)
-    }
-}
-
-impl From<weir_labs::Error> for Failure {
-    fn from(cause: weir_labs::Error) -> Self {
-        Self::blame(cause.is_bad_input(), cause)
-    }
-}
-
-impl From<weir_live::Error> for Failure {
-    fn from(cause: weir_live::Error) -> Self {
-        Self::blame(cause.is_bad_input(), cause)
-    }
-}
-
-impl From<weir_live::bmv2::Error> for Failure {
-    fn from(cause: weir_live::bmv2::Error) -> Self {
+impl<E: Into<crate::Error>> From<E> for Failure {
+    fn from(cause: E) -> Self {
+        let cause = cause.into();
         Self::blame(cause.is_bad_input(), cause)
     }
 }

@@ -9,8 +9,9 @@ use weir_report::Pivot;
 use weir_sweep::Sweep;
 
 use super::report;
-use super::sweep::Runner;
+use super::sweep::RunsArgs;
 use super::terminal::print;
+use crate::Runner;
 use crate::cli::failure::Failure;
 
 /// List the built-in labs, or run one
@@ -38,7 +39,7 @@ pub(crate) struct Args {
     )]
     parts: Vec<String>,
     #[command(flatten)]
-    runner: Runner,
+    runs: RunsArgs,
 }
 
 fn kits() -> impl TypedValueParser<Value = &'static Kit> {
@@ -51,7 +52,7 @@ fn kits() -> impl TypedValueParser<Value = &'static Kit> {
 }
 
 pub(crate) fn execute(args: Args) -> Result<(), Failure> {
-    let (Some(kit), runner) = (args.kit, &args.runner) else {
+    let (Some(kit), runs) = (args.kit, &args.runs) else {
         let line = |kit: &Kit| format!("  {:<13}{}\n", kit.name(), kit.lab().title);
         let hint = "`weir lab NAME` runs a lab, and `weir lab NAME --handout` prints its handout.";
         return print(format_args!(
@@ -62,8 +63,8 @@ pub(crate) fn execute(args: Args) -> Result<(), Failure> {
     if args.handout {
         return print(kit.handout());
     }
-    runner.target.check()?;
-    let target = runner.target.name();
+    let runner = runs.target.runner()?;
+    let target = runner.target().to_string();
     let out = &args.out.unwrap_or_else(|| match &*target {
         "sim" => format!("lab-{}", kit.name()).into(),
         _ => format!("lab-{}-{target}", kit.name()).into(),
@@ -85,16 +86,17 @@ pub(crate) fn execute(args: Args) -> Result<(), Failure> {
         ));
     }
     let lab = Lab::read(out)?;
-    let parts = prepare(&lab, &args.parts, runner, out).inspect_err(|_| {
+    let parts = prepare(&lab, &args.parts, &runner, &runs.overrides, out).inspect_err(|_| {
         if is_new {
             let _ = std::fs::remove_dir_all(out);
         }
     })?;
     for (number, (part, sweep)) in (1..).zip(&parts) {
         let label = format!("part {number} of {}: {}", parts.len(), part.name);
-        runner.run(sweep, &out.join(&part.name), None, &label)?;
+        let out = &out.join(&part.name);
+        runs.with_progress(out, &label, |runner| runner.complete(sweep, out, None))?;
     }
-    finish(&lab, out, out, runner.quiet)
+    finish(&lab, out, out, runs.quiet)
 }
 
 /// The parts to run, all checked, so that a fault in the last does not wait for the others.
@@ -102,12 +104,13 @@ fn prepare<'a>(
     lab: &'a Lab,
     names: &[String],
     runner: &Runner,
+    overrides: &[String],
     out: &Path,
 ) -> Result<Vec<(&'a Part, Sweep)>, Failure> {
-    let (target, admit) = (runner.target.name(), |plan: &_| runner.target.admit(plan));
-    let parts = lab.choose(names, runner.target.is_live())?.into_iter();
+    let (target, admit) = (runner.target().to_string(), |plan: &_| runner.check(plan));
+    let parts = lab.choose(names, runner.target().is_live())?.into_iter();
     parts
-        .map(|part| Ok((part, part.sweep(out, &runner.overrides, &target, admit)?)))
+        .map(|part| Ok((part, part.sweep(out, overrides, &target, admit)?)))
         .collect()
 }
 
@@ -125,5 +128,5 @@ pub(crate) fn finish(lab: &Lab, folder: &Path, out: &Path, quiet: bool) -> Resul
     }
     tables.extend(lab.gaps(&findings).map(|gaps| format!("\n{gaps}\n")));
     tables += &format!("\nThe handout is {}", folder.join("handout.md").display());
-    report::conclude(tables, &lab.page(&findings)?, out, quiet, &problems)
+    report::conclude(tables, lab.page(&findings)?.save(out), quiet, &problems)
 }

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use weir_labs::{Lab, is_lab};
-use weir_report::{Comparison, Metric, Page, Section, StoredRun, Table, reserve_for_drawings};
+use weir_report::{Comparison, Metric, Page, StoredRun, Table, reserve_for_drawings};
 use weir_sweep::{Gathered, is_sweep};
 
 use super::lab;
 use super::terminal::print;
 use crate::cli::failure::Failure;
+use crate::runner::{draw_comparison, draw_sweep};
 
 const NAME_RESULTS: &str = "name the --out folder of a run, a sweep or a lab";
 
@@ -45,7 +46,8 @@ pub(crate) fn execute(args: Args) -> Result<(), Failure> {
         _ if folders.iter().all(|folder| is_sweep(folder)) => {
             match Gathered::read(&folders[0], &folders[1..]) {
                 Ok(sweep) => {
-                    return finish_sweep(sweep.merge_into(out)?, &args.metrics, out, args.quiet);
+                    let comparison = draw_sweep(sweep.merge_into(out)?, &args.metrics, out)?;
+                    return show_comparison(&comparison, out, args.quiet);
                 }
                 Err(cause) => Gathered::side_by_side(folders).ok_or(cause)?,
             }
@@ -67,13 +69,9 @@ pub(crate) fn execute(args: Args) -> Result<(), Failure> {
         _ => Comparison::of_folders(folders)?,
     };
     reserve_for_drawings(out)?;
-    finish(
-        "Side by side",
-        "",
-        comparison.showing(&args.metrics),
-        out,
-        args.quiet,
-    )
+    let comparison = comparison.showing(&args.metrics);
+    draw_comparison("Side by side", "", &comparison, out)?;
+    show_comparison(&comparison, out, args.quiet)
 }
 
 /// Draws one run or lab.
@@ -93,54 +91,29 @@ fn redraw(folder: &Path, out: &Path, quiet: bool) -> Result<(), Failure> {
     let run = StoredRun::open(folder)?;
     conclude(
         Table(run.summary()),
-        &Page::of_run(&run)?,
-        out,
+        Page::of_run(&run)?.save(out),
         quiet,
         &run.summary().problems,
     )
 }
 
-pub(crate) fn finish_sweep(
-    sweep: Gathered,
-    metrics: &[Metric],
+/// Prints a comparison whose report is in `out` already.
+pub(crate) fn show_comparison(
+    comparison: &Comparison,
     out: &Path,
     quiet: bool,
 ) -> Result<(), Failure> {
-    let (title, command) = (format!("Sweep of {}", sweep.name()), sweep.command(metrics));
-    finish(
-        &title,
-        &command,
-        sweep.compare().showing(metrics),
-        out,
-        quiet,
-    )
+    let page = Ok(out.join("report.html"));
+    conclude(comparison, page, quiet, &comparison.problems())
 }
 
-fn finish(
-    title: &str,
-    command: &str,
-    comparison: Comparison,
-    out: &Path,
-    quiet: bool,
-) -> Result<(), Failure> {
-    comparison.write_sheets(out)?;
-    let section = Section {
-        command,
-        ..Section::of(&comparison)
-    };
-    let page = Page::of_sections(title, "", &[section])?;
-    conclude(&comparison, &page, out, quiet, &comparison.problems())
-}
-
-/// Prints `table`, saves `page` and names it, and fails if there are `problems`.
+/// Prints `table`, names the page that was `saved`, and fails if there are `problems`.
 pub(crate) fn conclude(
     table: impl std::fmt::Display,
-    page: &Page,
-    out: &Path,
+    saved: Result<PathBuf, weir_report::Error>,
     quiet: bool,
     problems: &[String],
 ) -> Result<(), Failure> {
-    let saved = page.save(out);
     if !quiet {
         print(table)?;
     }

@@ -1,16 +1,18 @@
 //! `weir run`.
 
-use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
+use std::path::PathBuf;
 
-use weir_report::{Page, Report, ResultFolder, StoredRun, Table};
-use weir_scenario::records::Measurements;
-use weir_scenario::{Plan, Scenario};
+use indicatif::ProgressBar;
+use weir_report::Table;
 use weir_wire::Span;
 
+use super::failure::Failure;
 use super::target::TargetArgs;
-use super::terminal::{print, progress_bar};
-use crate::cli::failure::Failure;
+use super::terminal::{print, progress_bar, warn_now};
+use crate::{Event, Plan, Progress, Summary};
+
+/// The length of the progress bar.
+const STEPS: u64 = 1000;
 
 /// Run a scenario, in the simulator or with real packets
 #[derive(clap::Args)]
@@ -41,55 +43,47 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn execute(mut args: Args) -> Result<(), Failure> {
-    args.target.check()?;
+    let runner = args.target.runner()?.force(args.force);
     if !args.captures.is_empty() {
         // A JSON list of strings is a TOML one too.
         let ports = serde_json::Value::from(args.captures.clone());
         args.overrides.push(format!("capture={ports}"));
     }
-    let scenario = Scenario::load(&args.file, &args.overrides).map_err(Failure::input)?;
-    let mut plan = scenario.plan().map_err(Failure::input)?;
-    if args.out.is_none() && !plan.captures.is_empty() {
-        let warning = "nothing was captured, as there is no folder for it; add --out DIR";
-        plan.warnings.push(warning.to_owned());
-    }
+    let overrides = Vec::from_iter(args.overrides.iter().map(String::as_str));
+    let plan = runner.load(&args.file, &overrides)?;
 
     let stop = weir_ports::stop_on_signal().map_err(Failure::other)?;
-    let reserve = |out| ResultFolder::reserve(out, args.force);
-    let folder = args.out.as_deref().map(reserve).transpose();
-    let folder = folder.map_err(Failure::input)?;
-    let records = run(
-        &args,
-        &plan,
-        folder.as_ref().map(ResultFolder::staging),
-        stop,
-    )?;
-
-    let report = Report::with_details(&plan, &records, &records.details);
-    let resolved = scenario.resolved();
-    let inputs = resolved.inputs.iter().map(|i| (i.name(), i.contents()));
-    let inputs = inputs.chain([("scenario.toml", resolved.toml.as_str())]);
-    let saved = folder.map_or(Ok(()), |folder| report.save(folder, inputs));
-    // The figures are worth seeing even if the disk would not take them.
-    let summary = report.summary();
-    let printed = match (args.json, args.quiet) {
-        (true, _) => print(summary.to_json()),
-        (false, true) => Ok(()),
-        (false, false) => print(Table(summary)),
-    };
-    saved.map_err(Failure::other)?;
-    printed?;
-    if let Some(out) = &args.out {
-        let page = StoredRun::open(out).and_then(|run| Page::of_run(&run)?.save(out));
-        let (out, page) = (out.display(), page.map_err(Failure::other)?);
-        if !args.json && !args.quiet {
-            print(format_args!(
-                "\nResults are in {out}, and the report is {}\n",
-                page.display()
-            ))?;
-        }
+    let bar = progress_bar(STEPS, args.quiet, "{percent:>3}% {elapsed}");
+    if runner.target().is_live() {
+        bar.set_message("setting up links");
     }
-    match summary.problems.first() {
+    let runner = runner.stop_on(stop).on_event(|event| match event {
+        Event::Progress(progress) => show_progress(&bar, &plan, progress),
+        Event::Warning(warning) => warn_now(warning),
+        _ => {}
+    });
+    let outcome = match &args.out {
+        Some(out) => runner.run_into(&plan, out),
+        None => runner.run(&plan),
+    };
+    drop(runner);
+    drop(bar);
+
+    // The figures are worth seeing even if the disk would not take them.
+    let run = outcome.inspect_err(|error| {
+        let _ = error.summary().map(|summary| show_summary(&args, summary));
+    })?;
+    show_summary(&args, run.summary())?;
+    if let Some((out, page)) = args.out.as_ref().zip(run.report())
+        && !args.json
+        && !args.quiet
+    {
+        let (out, page) = (out.display(), page.display());
+        print(format_args!(
+            "\nResults are in {out}, and the report is {page}\n"
+        ))?;
+    }
+    match run.summary().problems.first() {
         Some(problem) => Err(Failure::invalid_run(format!(
             "the run is invalid: {problem}"
         ))),
@@ -97,33 +91,24 @@ pub(crate) fn execute(mut args: Args) -> Result<(), Failure> {
     }
 }
 
-fn run(
-    args: &Args,
-    plan: &Plan,
-    captures: Option<&Path>,
-    stop: &AtomicBool,
-) -> Result<Measurements, Failure> {
-    const STEPS: u64 = 1000;
-    let bar = progress_bar(STEPS, args.quiet, "{percent:>3}% {elapsed}");
-    if args.target.is_live() {
-        bar.set_message("setting up links");
+fn show_summary(args: &Args, summary: &Summary) -> Result<(), Failure> {
+    match (args.json, args.quiet) {
+        (true, _) => print(summary.to_json()),
+        (false, true) => Ok(()),
+        (false, false) => print(Table(summary)),
     }
-    args.target.run(plan, captures, stop, |progress| {
-        let (now, ended, flows) = (
-            progress.now.elapsed(),
-            progress.flows_ended,
-            plan.flows.len(),
-        );
-        let share = match plan.duration {
-            Some(duration) => now.as_secs_f64() / duration.as_secs_f64(),
-            None => ended as f64 / flows as f64,
-        };
-        let now = Span::from_micros(now.as_micros());
-        let note = progress
-            .dilation
-            .map(|factor| format!(", dilated {factor}x"));
-        let note = note.unwrap_or_default();
-        bar.set_position((share * STEPS as f64) as u64);
-        bar.set_message(format!("at {now}, {ended} of {flows} flows ended{note}"));
-    })
+}
+
+fn show_progress(bar: &ProgressBar, plan: &Plan, progress: Progress) {
+    let (now, ended) = (progress.now.elapsed(), progress.flows_ended);
+    let flows = plan.flows.len();
+    let share = match plan.duration {
+        Some(duration) => now.as_secs_f64() / duration.as_secs_f64(),
+        None => ended as f64 / flows as f64,
+    };
+    let now = Span::from_micros(now.as_micros());
+    let dilated = progress.dilation.map(|by| format!(", dilated {by}x"));
+    let dilated = dilated.unwrap_or_default();
+    bar.set_position((share * STEPS as f64) as u64);
+    bar.set_message(format!("at {now}, {ended} of {flows} flows ended{dilated}"));
 }

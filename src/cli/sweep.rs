@@ -3,13 +3,11 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use weir_report::Metric;
-use weir_sweep::{Axis, Gathered, Shard, Sweep};
-
+use super::failure::Failure;
 use super::report;
 use super::target::TargetArgs;
-use super::terminal::{note, print, progress_bar};
-use crate::cli::failure::Failure;
+use super::terminal::{note, print, progress_bar, warn_now};
+use crate::{Error, Event, Metric, Runner, Shard, Sweep};
 
 /// Run a scenario with many values and seeds, and compare them
 #[derive(clap::Args)]
@@ -18,8 +16,8 @@ pub(crate) struct Args {
     /// The scenario, a TOML file
     file: PathBuf,
     /// A key and its values, as in transport.kind=reno,dctcp; several give every combination
-    #[arg(long = "vary", value_name = "KEY=A,B,C")]
-    axes: Vec<Axis>,
+    #[arg(long = "vary", value_name = "KEY=A,B,C", value_parser = axis)]
+    axes: Vec<String>,
     /// Run each combination with this many seeds, counting up from the scenario's
     #[arg(long, value_name = "N", default_value_t = 1)]
     seeds: usize,
@@ -33,12 +31,12 @@ pub(crate) struct Args {
     #[arg(long = "metric", value_name = "NAMES", value_delimiter = ',')]
     metrics: Vec<Metric>,
     #[command(flatten)]
-    runner: Runner,
+    runs: RunsArgs,
 }
 
 /// How the runs of a sweep are done.
 #[derive(clap::Args)]
-pub(crate) struct Runner {
+pub(crate) struct RunsArgs {
     #[command(flatten)]
     pub(crate) target: TargetArgs,
     /// Override a key in every run, as in switch.buffer=100pkt
@@ -55,78 +53,58 @@ pub(crate) struct Runner {
     pub(crate) quiet: bool,
 }
 
+/// Checks `--vary` with the other arguments, so that the message names the flag.
+fn axis(text: &str) -> Result<String, weir_sweep::Error> {
+    text.parse::<weir_sweep::Axis>().map(|_| text.to_owned())
+}
+
 pub(crate) fn execute(args: Args) -> Result<(), Failure> {
-    let (runner, out) = (&args.runner, &args.out);
-    runner.target.check()?;
-    if args.shard.is_some() && runner.force {
-        return Err(Failure::input(
-            "--force would discard the runs of the other shards; remove the folder instead",
-        ));
-    }
-    let target = runner.target.name();
-    let sweep = Sweep::new(
-        &args.file,
-        &runner.overrides,
-        &args.axes,
-        args.seeds,
-        &target,
-        |plan| {
-            for metric in &args.metrics {
-                metric.check(plan)?;
-            }
-            runner.target.admit(plan)
-        },
-    )?;
-    runner.run(&sweep, out, args.shard, "")?;
-    match args.shard {
-        Some(_) if runner.quiet => Ok(()),
-        Some(shard) => print(format_args!(
+    let (runs, out) = (&args.runs, &args.out);
+    let sweep = Sweep::new(&args.file).seeds(args.seeds);
+    let sweep = runs.overrides.iter().fold(sweep, Sweep::set);
+    let sweep = args.axes.iter().fold(sweep, Sweep::vary);
+    let sweep = args.metrics.iter().copied().fold(sweep, Sweep::metric);
+    let Some(shard) = args.shard else {
+        let comparison = runs.with_progress(out, "", |runner| runner.sweep(&sweep, out))?;
+        return report::show_comparison(&comparison, out, runs.quiet);
+    };
+    runs.with_progress(out, "", |runner| runner.sweep_shard(&sweep, shard, out))?;
+    match runs.quiet {
+        true => Ok(()),
+        false => print(format_args!(
             "Shard {shard} is in {}. When all are done, `weir report` merges their folders.\n",
             out.display()
         )),
-        None => report::finish_sweep(Gathered::read(out, &[])?, &args.metrics, out, runner.quiet),
     }
 }
 
-impl Runner {
-    /// Does the runs of `sweep` that `out` lacks.
-    pub(crate) fn run(
+impl RunsArgs {
+    /// Lets `work` sweep into `out`, under a progress bar with a `label`.
+    pub(crate) fn with_progress<T>(
         &self,
-        sweep: &Sweep,
         out: &Path,
-        shard: Option<Shard>,
         label: &str,
-    ) -> Result<(), Failure> {
+        work: impl FnOnce(&Runner) -> Result<T, Error>,
+    ) -> Result<T, Failure> {
+        let runner = self.target.runner()?.force(self.force).jobs(self.jobs);
         let stop = weir_ports::stop_on_signal().map_err(Failure::other)?;
-        let work = sweep.open(out, shard, self.force)?;
-        for fault in work.faults() {
-            note(format_args!("warning: {fault}, and run again"));
-        }
-        if work.was_begun_earlier() {
-            note(format_args!(
-                "note: an earlier Weir began {}, so it keeps that one's defaults; --force does \
-                 every run again with today's",
-                out.display()
-            ));
-        }
-        if work.kept() > 0 && !self.quiet {
-            let (kept, all) = (work.kept(), work.kept() + work.pending());
-            let out = out.display();
-            note(format_args!("Resuming: {out} has {kept} of {all} runs"));
-        }
         let figures = "{pos}/{len} runs, {elapsed}, about {eta} left";
-        let bar = progress_bar(work.pending() as u64, self.quiet, figures);
-        bar.set_message(label.to_owned());
-        let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
-        // Live runs keep time with the wall clock, so they must not compete.
-        let jobs = match self.target.is_live() {
-            true => NonZeroUsize::MIN,
-            false => self.jobs.unwrap_or(cores),
-        };
-        work.measure(jobs, stop, |plan, captures| {
-            let records = self.target.run(plan, Some(captures), stop, |_| bar.tick());
-            bar.inc(1);
-            records
-        })
+        let bar = progress_bar(0, self.quiet, figures);
+        let runner = runner.stop_on(stop).on_event(|event| match event {
+            Event::Progress(_) => bar.tick(),
+            Event::Warning(warning) => warn_now(warning),
+            Event::Note(text) => note(format_args!("note: {text}")),
+            Event::SweepStarted { kept, pending } => {
+                if kept > 0 && !self.quiet {
+                    let (out, all) = (out.display(), kept + pending);
+                    note(format_args!("Resuming: {out} has {kept} of {all} runs"));
+                }
+                bar.reset_elapsed();
+                bar.set_length(pending as u64);
+                bar.set_message(label.to_owned());
+            }
+            Event::RunEnded => bar.inc(1),
+        });
+        Ok(work(&runner)?)
     }
 }

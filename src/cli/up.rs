@@ -51,7 +51,7 @@ pub(crate) fn execute(args: Args) -> Result<(), Failure> {
     let stop = weir_ports::stop_on_signal().map_err(Failure::other)?;
     let listeners = args.serving.bind("testbed")?;
     let (testbed, agent) = Testbed::build(&plan)?;
-    listeners.announce();
+    listeners.addresses().for_each(note);
     let _servers = listeners.serve(agent);
     let hosts = Vec::from_iter(testbed.linux_hosts());
     let width = hosts.iter().map(|(name, _)| name.len()).max().unwrap_or(0);

@@ -10,6 +10,7 @@ use weir_wire::Time;
 use super::Args;
 use crate::cli::failure::Failure;
 use crate::cli::ports::Finished;
+use crate::cli::terminal::note;
 
 type Ended = (Finished<Switch<Packet>>, Vec<HandoverDrops>);
 
@@ -40,7 +41,7 @@ pub(super) fn run(args: &Args) -> Result<Ended, Failure> {
     };
     let attach = |_| control::attach(vec![described.clone()], Access::Change { frames });
     let (agents, attendants): (Vec<_>, Vec<_>) = (0..loops).map(attach).unzip();
-    listeners.announce();
+    listeners.addresses().for_each(note);
     let _servers = listeners.serve(Team(agents));
 
     let mut handover = Vec::new();

@@ -78,6 +78,15 @@ pub struct Resolved {
     pub given_keys: BTreeSet<String>,
 }
 
+impl Resolved {
+    /// The name and text of each file, with `scenario.toml` last.
+    pub fn files(&self) -> impl Iterator<Item = (&str, &str)> {
+        let inputs = self.inputs.iter();
+        let inputs = inputs.map(|input| (input.name(), input.contents()));
+        inputs.chain([("scenario.toml", &*self.toml)])
+    }
+}
+
 /// Leaves the files out, so that a plan shows only what they mean.
 impl std::fmt::Debug for Resolved {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

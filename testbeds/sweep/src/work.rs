@@ -185,11 +185,7 @@ impl Work<'_> {
             return Ok(());
         }
         let (resolved, tag) = (scenario.resolved(), manifest.tag(run));
-        let inputs = resolved
-            .inputs
-            .iter()
-            .map(|input| (input.name(), input.contents()));
-        let inputs = inputs.chain([("scenario.toml", &*resolved.toml), (manifest::TAG, &*tag)]);
+        let inputs = resolved.files().chain([(manifest::TAG, &*tag)]);
         let saved = Report::with_details(&plan, &records, &records.details).save(folder, inputs);
         Ok(saved.map_err(Error::from)?)
     }

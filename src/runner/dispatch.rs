@@ -1,0 +1,142 @@
+//! Handing a plan to the crate of its target.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use weir_live::bmv2::{self, Setup};
+use weir_live::cluster;
+use weir_scenario::records::Measurements;
+use weir_scenario::{Inventory, Plan};
+
+use super::Runner;
+use crate::{Error, Event, Progress, Target};
+
+impl Runner<'_> {
+    /// Refuses options that the target has no use for.
+    pub(crate) fn check_options(&self) -> Result<(), Error> {
+        match self.dilation {
+            Some(_) if !self.target.is_live() => Err(Error::input(
+                "--dilation slows the clock of a live run; add --target xdp or --target packet",
+            )),
+            _ if self.serving.is_asked_for() && !self.target.is_live() => Err(Error::input(
+                "--control and --metrics show a live run; add --target xdp or --target packet",
+            )),
+            _ if self.serving.is_asked_for() && self.target == Target::Cluster => {
+                Err(Error::input(
+                    "--control and --metrics show the switches of this machine, and a cluster has none here",
+                ))
+            }
+            _ if self.inventory.is_some() && self.target != Target::Cluster => Err(Error::input(
+                "--inventory names the machines of a cluster; add --target cluster",
+            )),
+            _ if self.inventory.is_none() && self.target == Target::Cluster => Err(Error::input(
+                "a cluster run needs its machines; add --inventory FILE",
+            )),
+            _ if self.p4.is_some() && self.target != Target::Bmv2 => Err(Error::input(
+                "--p4 names a program for BMv2; add --target bmv2",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses a plan that needs what the target lacks, without running it. Every run does this first.
+    pub fn check(&self, plan: &Plan) -> Result<(), Error> {
+        self.check_options()?;
+        if !plan.linux.is_empty()
+            && matches!(self.target, Target::Sim | Target::Fluid | Target::Bmv2)
+        {
+            return Err(Error::input(format!(
+                "--target {} has no Linux hosts; use --target packet, or --set linux= to make \
+                 them Weir's",
+                self.target
+            )));
+        }
+        let live = |target| Ok(weir_live::check(plan, target, self.dilation)?);
+        match self.target {
+            Target::Sim => Ok(()),
+            Target::Fluid => weir_sim::fluid::check(plan).map_err(Error::input),
+            Target::Xdp => live(weir_live::Target::Xdp),
+            Target::Packet => live(weir_live::Target::Packet),
+            Target::Dpdk => live(weir_live::Target::Dpdk),
+            Target::Bmv2 => Ok(bmv2::check(plan, self.dilation)?),
+            Target::Cluster => {
+                let (inventory, dilation) = self.cluster(plan)?;
+                Ok(cluster::check(plan, &inventory, dilation)?)
+            }
+        }
+    }
+
+    /// The machines of a cluster run, and its dilation.
+    fn cluster(&self, plan: &Plan) -> Result<(Inventory, f64), Error> {
+        let file = self.inventory.clone().unwrap_or_default();
+        let inventory = Inventory::load(&file, &plan.topology)?;
+        Ok((inventory, self.dilation.unwrap_or(1.0)))
+    }
+
+    /// Runs `plan` until it ends or `stop` is set.
+    pub(super) fn measure(
+        &self,
+        plan: &Plan,
+        captures: Option<&Path>,
+        stop: &AtomicBool,
+    ) -> Result<Measurements, Error> {
+        self.check(plan)?;
+        let warn = |warning: &str| self.warn(warning);
+        let report = |now, flows_ended, dilation| {
+            (self.observer)(Event::Progress(Progress {
+                now,
+                flows_ended,
+                dilation,
+            }));
+            match stop.load(Ordering::Relaxed) {
+                true => ControlFlow::Break(()),
+                false => ControlFlow::Continue(()),
+            }
+        };
+        let simulated =
+            |progress: weir_sim::Progress| report(progress.now, progress.flows_ended, None);
+        let dilated = |progress: weir_live::Progress| {
+            report(progress.now, progress.flows_ended, Some(progress.dilation))
+        };
+        let live = |target| {
+            let (listeners, mut servers) = (self.serving.bind("run", &warn)?, Vec::new());
+            let serve = |agent| servers.extend(listeners.serve(agent));
+            Ok(weir_live::measure(
+                plan,
+                target,
+                self.dilation,
+                captures,
+                serve,
+                dilated,
+            )?)
+        };
+        match self.target {
+            Target::Sim => weir_sim::measure(plan, captures, simulated).map_err(Error::other),
+            Target::Fluid => {
+                let records = weir_sim::fluid::run(plan, simulated);
+                Ok(records.map_err(Error::input)?.into())
+            }
+            Target::Xdp => live(weir_live::Target::Xdp),
+            Target::Packet => live(weir_live::Target::Packet),
+            Target::Dpdk => live(weir_live::Target::Dpdk),
+            Target::Bmv2 => {
+                let (listeners, mut servers) = (self.serving.bind("run", &warn)?, Vec::new());
+                let serve = |watch| servers.extend(listeners.serve(watch));
+                let setup = Setup::new(plan, self.p4.as_deref())?;
+                Ok(bmv2::measure(
+                    plan,
+                    &setup,
+                    self.dilation,
+                    captures,
+                    serve,
+                    dilated,
+                )?)
+            }
+            Target::Cluster => {
+                let (inventory, dilation) = self.cluster(plan)?;
+                Ok(cluster::measure(plan, &inventory, dilation, warn, dilated)?)
+            }
+        }
+    }
+}
