@@ -3,7 +3,9 @@
 use std::fmt;
 use std::net::Ipv4Addr;
 
-use crate::tcp::{MIN_MTU, MTU};
+use weir_wire::Mtu;
+
+use crate::tcp::MIN_MTU;
 
 /// A fault of the network. It displays as its cause and a remedy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +15,8 @@ pub struct Warning {
     pub peer: Ipv4Addr,
     /// What is wrong.
     pub kind: WarningKind,
+    /// The host's own MTU.
+    pub mtu: Mtu,
 }
 
 /// What a [`Warning`] reports.
@@ -55,7 +59,7 @@ impl WarningKind {
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let peer = self.peer;
+        let (peer, own) = (self.peer, self.mtu);
         match self.kind {
             WarningKind::ArpUnanswered(hop) if hop == peer => write!(
                 f,
@@ -92,8 +96,8 @@ impl fmt::Display for Warning {
             ),
             WarningKind::LargerMtu(mtu) => write!(
                 f,
-                "{peer} has an MTU of {mtu}, and this host one of {MTU}; TCP keeps to the smaller, \
-                 but other long frames are lost; run `ip link set dev INTERFACE mtu {MTU}` there"
+                "{peer} has an MTU of {mtu}, and this host one of {own}; TCP keeps to the smaller, \
+                 but other long frames are lost; run `ip link set dev INTERFACE mtu {own}` there"
             ),
             WarningKind::PathMtu { reporter, mtu } if mtu < MIN_MTU => write!(
                 f,

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use weir_wire::{Impairments, PortId, Rate, Span};
+use weir_wire::{Impairments, Mtu, PortId, Rate, Span};
 
 use crate::{Attachment, Endpoint, NodeId, Topology};
 
@@ -145,6 +145,27 @@ impl Topology {
         Ok(topology)
     }
 
+    /// Sets the MTU of every link.
+    pub fn set_mtu(&mut self, mtu: Mtu) {
+        self.mtu = mtu;
+        self.forget_paths();
+    }
+
+    /// Replaces the link at `port`, in both directions.
+    pub fn set_cable(&mut self, port: Endpoint, cable: Cable) {
+        for end in [port, self.link(port).peer] {
+            let link = &mut self.ports[end.node.index()][end.port.index()];
+            (link.rate, link.delay) = (cable.rate, cable.delay);
+            link.impairments = cable.impairments;
+        }
+        self.forget_paths();
+    }
+
+    /// The quickest paths depend on how long a full frame takes on each link.
+    fn forget_paths(&mut self) {
+        self.ways_to.fill_with(OnceLock::new);
+    }
+
     /// Numbered nodes, with `rack` hosts on each of the first switches.
     fn racks(
         hosts: usize,
@@ -169,6 +190,7 @@ impl Topology {
             hosts,
             ids: folded.zip((0..).map(NodeId)).collect(),
             ports: vec![Vec::new(); names.len()],
+            mtu: Mtu::STANDARD,
             top_tier: Vec::new(),
             ways_to: vec![OnceLock::new(); names.len() - hosts],
             names,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
-use weir_wire::{MAX_FRAME, PortId, Span, wire_size};
+use weir_wire::{Mtu, PortId, Span, wire_size};
 
 use crate::{Attachment, Endpoint, NodeId, Topology};
 
@@ -41,7 +41,7 @@ impl Mesh {
                 .map(|(link, port)| Hop {
                     port: PortId(port),
                     to: link.peer.node.index() - topology.hosts,
-                    round_trip: round_trip(link),
+                    round_trip: round_trip(link, topology.mtu),
                 })
                 .collect()
         };
@@ -97,8 +97,8 @@ impl Mesh {
 }
 
 /// What a link adds to an idle round trip: a full frame out, an ACK back.
-fn round_trip(link: &Attachment) -> Span {
-    let frames = wire_size(MAX_FRAME) + wire_size(ACK_FRAME);
+fn round_trip(link: &Attachment, mtu: Mtu) -> Span {
+    let frames = mtu.wire_size() + wire_size(ACK_FRAME);
     link.rate.time_for(frames) + link.delay * 2
 }
 
@@ -152,7 +152,7 @@ impl Topology {
         let mut slowest = vec![[None; 2]; mesh.len()];
         for host in self.hosts() {
             let pair = &mut slowest[self.edge_of(host)];
-            pair[0] = pair[0].max(Some(round_trip(self.uplink(host))));
+            pair[0] = pair[0].max(Some(round_trip(self.uplink(host), self.mtu)));
             pair.sort();
         }
         let edges = || (0..mesh.len()).filter_map(|switch| Some((switch, slowest[switch][1]?)));

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
-use weir_wire::{Impairments, PortId, Rate, Span};
+use weir_wire::{Impairments, Mtu, PortId, Rate, Span};
 
 /// A node's position in its topology. Hosts come first, so host `n` is `NodeId(n)`.
 #[derive(
@@ -56,6 +56,7 @@ pub struct Topology {
     /// Keyed in lower case.
     pub(crate) ids: FxHashMap<String, NodeId>,
     pub(crate) ports: Vec<Vec<Attachment>>,
+    pub(crate) mtu: Mtu,
     /// The top tier of a leaf-spine or fat-tree; empty in any other graph.
     pub(crate) top_tier: Vec<NodeId>,
     /// For each switch, the port by which each other reaches it soonest. Filled on demand.
@@ -63,6 +64,11 @@ pub struct Topology {
 }
 
 impl Topology {
+    /// The longest IP packet on every link.
+    pub fn mtu(&self) -> Mtu {
+        self.mtu
+    }
+
     /// Every node, hosts first.
     pub fn nodes(&self) -> impl ExactSizeIterator<Item = NodeId> + use<> {
         (0..self.names.len() as u16).map(NodeId)

@@ -3,7 +3,7 @@
 mod reconfigure;
 
 use weir_wire::header::Ecn;
-use weir_wire::{Allocator, Bytes, Frame, Io, Link, Load, PortId, Random, Rate, Time};
+use weir_wire::{Allocator, Bytes, Frame, Io, Link, Load, Mtu, PortId, Random, Rate, Time};
 
 use crate::buffer::{Backlog, Bound, Memory};
 use crate::packet::{Packet, Rank};
@@ -44,6 +44,12 @@ impl<F: Frame> Port<F> {
             counters: PortCounters::default(),
             meter: QueueMeter::default(),
             listed: false,
+        }
+    }
+
+    pub(crate) fn set_mtu(&mut self, mtu: Mtu) {
+        if let Some(allocator) = &mut self.allocator {
+            allocator.set_mtu(mtu);
         }
     }
 

@@ -4,7 +4,7 @@ mod mailbox;
 mod worker;
 
 use weir_wire::header::{self, Body};
-use weir_wire::{Frame, Io, Node, PortId, Time, wire_size};
+use weir_wire::{Frame, Io, Mtu, Node, PortId, Time, wire_size};
 
 pub use self::worker::{HandoverDrops, Worker};
 use crate::buffer::Memory;
@@ -21,6 +21,7 @@ pub struct Switch<F> {
     flows: Option<Box<FlowTable>>,
     memory: Memory,
     seed: u64,
+    mtu: Mtu,
     /// Whether nothing needs a packet's flow, rank or shim, and no memory is shared. Such a switch
     /// runs a copy of the code that is compiled without those.
     plain: bool,
@@ -40,12 +41,24 @@ impl<F: Frame> Switch<F> {
             flows: None,
             memory: Memory::new(config.shared_buffer),
             seed: config.seed,
+            mtu: Mtu::STANDARD,
             plain: false,
             counters: SwitchCounters::default(),
             ports,
         };
         switch.note_needs();
         switch
+    }
+
+    /// Tells the rate allocators how long a full frame is. The switch itself forwards any length.
+    pub fn set_mtu(&mut self, mtu: Mtu) {
+        self.mtu = mtu;
+        self.ports.iter_mut().for_each(|port| port.set_mtu(mtu));
+    }
+
+    /// The MTU that was set.
+    pub fn mtu(&self) -> Mtu {
+        self.mtu
     }
 
     fn note_needs(&mut self) {
@@ -113,6 +126,7 @@ impl<F: Frame> Switch<F> {
         }
         for (port, (before, after)) in self.ports.iter_mut().zip(old.ports.iter().zip(&new.ports)) {
             port.reconfigure(before, after, new);
+            port.set_mtu(self.mtu);
         }
         self.note_needs();
     }

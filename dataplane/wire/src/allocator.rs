@@ -1,6 +1,6 @@
 //! The contract between a port and the explicit-rate protocol that shares out its link.
 
-use crate::{Bytes, Rate, Time};
+use crate::{Bytes, Mtu, Rate, Time};
 
 /// A packet with a shim, as an allocator sees it.
 #[derive(Debug)]
@@ -25,6 +25,9 @@ pub struct Load {
 /// A switch has one for each port. A host has one too, so that its own flows share its link by
 /// the same rules.
 pub trait Allocator: Send {
+    /// The network's MTU, which is standard unless this is called.
+    fn set_mtu(&mut self, _mtu: Mtu) {}
+
     /// A packet of `size` on the wire has arrived for the link. `load` is without it.
     fn on_arrival(&mut self, now: Time, packet: Passing<'_>, size: Bytes, load: Load);
 

@@ -4,7 +4,8 @@ use std::fmt;
 use std::iter::Sum;
 use std::ops::{Add, AddAssign, Sub, SubAssign};
 
-/// The longest frame that a host builds: a 1,500 B packet and its Ethernet header, without FCS.
+/// A full frame at the standard MTU of 1,500 B, without FCS. For any other, see
+/// [`Mtu::frame`](crate::Mtu::frame).
 pub const MAX_FRAME: usize = 1514;
 
 /// Shorter frames are padded to this length.

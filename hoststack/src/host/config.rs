@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 
 use weir_wire::header::Mac;
-use weir_wire::{Allocator, Bytes, LinkConfig, Span};
+use weir_wire::{Allocator, Bytes, LinkConfig, Mtu, Span};
 
 /// How a host finds the MAC address of its next hop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +31,8 @@ pub struct HostConfig {
     pub neighbours: Neighbours,
     /// The link that leaves its port.
     pub link: LinkConfig,
+    /// The longest IP packet that it sends.
+    pub mtu: Mtu,
     /// The most by which that link delays a frame at random. Frames keep their order.
     pub jitter: Span,
     /// Seeds ports, sequence numbers, jitter and faults. On a real network, make it random.
@@ -57,6 +59,7 @@ impl HostConfig {
                 gateway: None,
             },
             link: LinkConfig::default(),
+            mtu: Mtu::STANDARD,
             jitter: Span::ZERO,
             seed: 0,
             base_rtt: Span::from_micros(100),

@@ -82,7 +82,8 @@ impl Host {
             {
                 if connection.unanswered_for(now) >= ARP_PATIENCE {
                     let peer = *connection.ends.remote.ip();
-                    self.outbox.warn(peer, WarningKind::ArpUnanswered(hop));
+                    self.outbox
+                        .warn(peer, WarningKind::ArpUnanswered(hop), self.local.mtu);
                 }
                 self.send_arp(Arp::REQUEST, Mac::BROADCAST, hop);
             }

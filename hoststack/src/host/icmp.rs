@@ -2,9 +2,9 @@
 
 use std::net::{Ipv4Addr, SocketAddrV4};
 
+use weir_wire::Time;
 use weir_wire::checksum::Checksum;
 use weir_wire::header::{Datagram, Ecn, Ethernet, Icmp, Ipv4, Mac};
-use weir_wire::{MAX_FRAME, Time};
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::Host;
@@ -15,7 +15,7 @@ impl Host {
     pub(super) fn take_icmp(&mut self, now: Time, mac: Mac, datagram: Datagram<'_>) {
         let Datagram { ip, payload, .. } = datagram;
         let intact = Checksum::default().over(payload).is_valid();
-        let fits = !ip.is_fragment() && Ethernet::LEN + Ipv4::LEN + payload.len() <= MAX_FRAME;
+        let fits = !ip.is_fragment() && Ipv4::LEN + payload.len() <= self.local.mtu.get() as usize;
         match Icmp::mut_from_prefix(payload) {
             _ if fits && !intact => self.outbox.counters.bad_checksum += 1,
             Ok((icmp, data)) if fits && icmp.kind == Icmp::ECHO_REQUEST => {

@@ -64,7 +64,10 @@ pub struct Host {
 
 impl Host {
     /// A host without connections.
-    pub fn new(config: HostConfig) -> Self {
+    pub fn new(mut config: HostConfig) -> Self {
+        if let Some(allocator) = &mut config.allocator {
+            allocator.set_mtu(config.mtu);
+        }
         let stream = config.address.to_bits().into();
         Self {
             address: config.address,
@@ -72,6 +75,7 @@ impl Host {
             local: Local {
                 line_rate: config.link.rate.unwrap_or(Rate::MAX_LINK),
                 base_rtt: config.base_rtt.max(Span::from_nanos(100)),
+                mtu: config.mtu,
             },
             link: Link::new(
                 PortId(0),

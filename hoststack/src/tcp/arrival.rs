@@ -8,7 +8,7 @@ use super::connection::{Connection, EcnMode, Fin, Local, Phase};
 use super::departure::{largest_segment, path};
 use super::segment::offset_of;
 use super::sender::Acknowledgement;
-use super::{Incoming, MTU, Outbox, Outgoing, ShimBytes};
+use super::{Incoming, Outbox, Outgoing, ShimBytes};
 use crate::{Closure, EventKind, WarningKind};
 
 /// RFC 9293, 3.7.1: the MSS of a peer that names none.
@@ -93,6 +93,7 @@ impl Connection {
         let local = Local {
             line_rate: self.sender.path.line_rate,
             base_rtt: self.sender.path.base_rtt,
+            mtu: self.mtu,
         };
         let path = path(
             self.transport.protocol.signal,
@@ -132,9 +133,9 @@ impl Connection {
             };
             self.warn(Some(kind), outbox);
         }
-        let ours = largest_segment(ShimBytes::blank(self.shim_tag()).len());
+        let ours = largest_segment(self.mtu, ShimBytes::blank(self.shim_tag()).len());
         if let excess @ 1.. = u32::from(self.peer_mss).saturating_sub(ours as u32) {
-            let mtu = u32::from(MTU) + excess;
+            let mtu = self.mtu.get() + excess;
             self.warn(Some(WarningKind::LargerMtu(mtu)), outbox);
         }
     }

@@ -4,7 +4,7 @@ use std::net::SocketAddrV4;
 use std::sync::Arc;
 
 use weir_wire::header::{Mac, TcpFlags};
-use weir_wire::{Bytes, Rate, Span, Time};
+use weir_wire::{Bytes, Mtu, Rate, Span, Time};
 
 use super::departure::path;
 use super::outbound::{Outbound, Source};
@@ -34,6 +34,7 @@ pub(crate) struct Ends {
 pub(crate) struct Local {
     pub(crate) line_rate: Rate,
     pub(crate) base_rtt: Span,
+    pub(crate) mtu: Mtu,
 }
 
 /// How a connection comes to be, with its initial sequence number.
@@ -113,6 +114,8 @@ pub(crate) struct Connection {
     /// Where the peer's stream ends, once its FIN has come.
     pub(super) peer_fin: Option<u64>,
     pub(super) agreed: Agreed,
+    /// The MTU of the host's own link.
+    pub(super) mtu: Mtu,
     /// The MSS in the peer's SYN.
     pub(super) peer_mss: u16,
     /// The sequence numbers of offset 0 in our stream and in the peer's.
@@ -185,6 +188,7 @@ impl Connection {
             fin: Fin::Unwanted,
             peer_fin: None,
             agreed,
+            mtu: local.mtu,
             peer_mss: 0,
             first_seq: isn.wrapping_add(1),
             peer_first_seq: 1,
@@ -246,7 +250,7 @@ impl Connection {
 
     pub(super) fn warn(&self, finding: Option<WarningKind>, outbox: &mut Outbox) {
         if let Some(kind) = finding {
-            outbox.warn(*self.ends.remote.ip(), kind);
+            outbox.warn(*self.ends.remote.ip(), kind, self.mtu);
         }
     }
 

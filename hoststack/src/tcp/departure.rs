@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use weir_wire::header::{Ecn, Ethernet, Ipv4, Tcp, TcpFlags, TcpOptions};
-use weir_wire::{Bytes, MAX_FRAME, Span, Time, wire_size};
+use weir_wire::header::{Ecn, Ipv4, Tcp, TcpFlags, TcpOptions};
+use weir_wire::{Bytes, Mtu, Span, Time, wire_size};
 
 use super::connection::{Agreed, Connection, EcnMode, Local, Phase};
 use super::{Outgoing, ShimBytes};
@@ -41,7 +41,7 @@ impl Connection {
         }
         // RFC 7323, 2.2: the window of a SYN is never scaled.
         syn.header.window = (self.receiver.limit().min(0xffff) as u16).into();
-        syn.options.mss = Some(largest_segment(syn.shim.len()) as u16);
+        syn.options.mss = Some(largest_segment(self.mtu, syn.shim.len()) as u16);
         syn.options.window_scale = self.agreed.shifts.map(|(ours, _)| ours);
         syn.options.sack_permitted = self.agreed.sack;
         if is_first && self.sender.request_due(now) != Time::NEVER && self.ends.remote_mac.is_some()
@@ -143,20 +143,20 @@ fn millis(time: Time) -> u64 {
 }
 
 /// The most payload and options that fit a frame beside a shim of `shim_len` (RFC 6691).
-pub(super) fn largest_segment(shim_len: usize) -> usize {
-    MAX_FRAME - Ethernet::LEN - Ipv4::LEN - shim_len - Tcp::LEN
+pub(super) fn largest_segment(mtu: Mtu, shim_len: usize) -> usize {
+    mtu.get() as usize - Ipv4::LEN - shim_len - Tcp::LEN
 }
 
 /// The segment sizes that follow from the options and the peer's MSS.
 pub(super) fn path(signal: Signal, agreed: Agreed, local: Local, peer_mss: u16) -> Path {
     /// Smaller segments would be nearly all header.
     const MIN_MSS: usize = 48;
-    let ours = largest_segment(ShimBytes::blank(signal.shim_tag()).len());
+    let ours = largest_segment(local.mtu, ShimBytes::blank(signal.shim_tag()).len());
     let segment = usize::from(peer_mss).clamp(MIN_MSS, ours);
     let options = agreed.timestamp.map_or(0, |_| TcpOptions::TIMESTAMPS_LEN);
     Path {
         mss: Bytes((segment - options) as u64),
-        frame: wire_size(MAX_FRAME - (ours - segment)),
+        frame: wire_size(local.mtu.frame() - (ours - segment)),
         line_rate: local.line_rate,
         base_rtt: local.base_rtt,
     }

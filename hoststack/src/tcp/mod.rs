@@ -24,7 +24,7 @@ pub(crate) use outbox::Outbox;
 pub(crate) use pages::PagePool;
 use segment::ShimBytes;
 pub(crate) use segment::{Incoming, Outgoing};
-pub(crate) use sender::{MIN_MTU, MTU};
+pub(crate) use sender::MIN_MTU;
 pub(crate) use unreachable::Unreachable;
 
 /// What a connection carries, in both directions.

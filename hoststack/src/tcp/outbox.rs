@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::net::Ipv4Addr;
 
+use weir_wire::Mtu;
+
 use super::Outgoing;
 use crate::{Event, HostCounters, Warning, WarningKind};
 
@@ -22,8 +24,8 @@ impl Outbox {
 
     /// Notes a warning, unless it has been given before.
     #[cold]
-    pub(crate) fn warn(&mut self, peer: Ipv4Addr, kind: WarningKind) {
-        let warning = Warning { peer, kind };
+    pub(crate) fn warn(&mut self, peer: Ipv4Addr, kind: WarningKind, mtu: Mtu) {
+        let warning = Warning { peer, kind, mtu };
         if self.warnings.len() < Self::MAX_WARNINGS && !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }

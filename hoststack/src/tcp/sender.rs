@@ -11,8 +11,8 @@ use weir_wire::{Bytes, Rate, Span, Time};
 
 pub(super) use self::feedback::Acknowledgement;
 use self::path_mtu::Discovery;
+pub(crate) use self::path_mtu::MIN_MTU;
 pub(super) use self::path_mtu::TooBig;
-pub(crate) use self::path_mtu::{MIN_MTU, MTU};
 use self::rack::Rack;
 use super::outbound::Outbound;
 use super::pacer::Pacer;

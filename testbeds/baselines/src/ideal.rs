@@ -1,10 +1,8 @@
 //! The completion time of a flow that has an idle network to itself.
 
 use weir_topology::Attachment;
-use weir_wire::{Bytes, Rate, Span, wire_size};
+use weir_wire::{Bytes, Mtu, Rate, Span, wire_size};
 
-/// The payload of a full TCP segment with timestamps.
-const PAYLOAD: u64 = 1448;
 /// Ethernet, IPv4 and TCP with timestamps. This is also the length of an ACK.
 const HEADERS: usize = 66;
 
@@ -17,24 +15,12 @@ struct Frames {
 }
 
 impl Frames {
-    const FULL: Bytes = wire_size(HEADERS + PAYLOAD as usize);
-
-    fn of(payload: Bytes) -> Self {
-        let before_last = payload.0.saturating_sub(1) / PAYLOAD;
-        let rest = payload.0 - before_last * PAYLOAD;
+    fn of(payload: Bytes, mtu: Mtu) -> Self {
+        let before_last = payload.0.saturating_sub(1) / mtu.segment().0;
+        let rest = payload.0 - before_last * mtu.segment().0;
         let last = wire_size(HEADERS + rest as usize);
         Self { before_last, last }
     }
-
-    fn full(count: u64) -> Bytes {
-        Bytes(Self::FULL.0.saturating_mul(count))
-    }
-}
-
-/// The link time, in bytes, that `payload` takes as plain TCP frames.
-pub fn on_the_wire(payload: Bytes) -> Bytes {
-    let frames = Frames::of(payload);
-    Frames::full(frames.before_last) + frames.last
 }
 
 /// The link time of a sender's frames that carry no payload: its FIN and its last ACK, and with a
@@ -48,8 +34,8 @@ pub fn control_frames(handshake: bool) -> Bytes {
 /// A frame leaves a hop once it has arrived and the frame before it has left. Unrolled, that makes
 /// the last frame's arrival the longest of these chains, one for each hop: the full frames cross
 /// all hops up to that one, paced by the slowest of them, and the last frame goes on from there.
-pub fn completion_time(payload: Bytes, path: &[Attachment]) -> Span {
-    let frames = Frames::of(payload);
+pub fn completion_time(payload: Bytes, path: &[Attachment], mtu: Mtu) -> Span {
+    let (frames, full) = (Frames::of(payload, mtu), mtu.wire_size());
     let across = |size| {
         let times = path.iter().map(|hop| hop.rate.time_for(size));
         times.fold(Span::ZERO, |sum, time| sum + time)
@@ -60,9 +46,9 @@ pub fn completion_time(payload: Bytes, path: &[Attachment]) -> Span {
         let mut first_so_far = Span::ZERO;
         let mut slowest = Rate::from_bps(u64::MAX);
         for hop in path {
-            first_so_far += hop.rate.time_for(Frames::FULL);
+            first_so_far += hop.rate.time_for(full);
             slowest = slowest.min(hop.rate);
-            let others = slowest.time_for(Frames::full(after_first));
+            let others = slowest.time_for(Bytes(full.0.saturating_mul(after_first)));
             longest = longest.max(first_so_far + others + last_onwards);
             last_onwards = last_onwards - hop.rate.time_for(frames.last);
         }
@@ -80,11 +66,11 @@ mod tests {
     use super::*;
 
     /// Moves every frame over every hop, and then the ACK back.
-    fn frame_by_frame(mut payload: u64, path: &[Attachment]) -> Span {
+    fn frame_by_frame(mut payload: u64, path: &[Attachment], mtu: Mtu) -> Span {
         let mut free_at = vec![Span::ZERO; path.len()];
         let mut arrival = Span::ZERO;
         while payload > 0 {
-            let carried = payload.min(1448);
+            let carried = payload.min(u64::from(mtu.get()) - 52);
             payload -= carried;
             arrival = Span::ZERO;
             for (hop, free_at) in path.iter().zip(&mut free_at) {
@@ -97,7 +83,7 @@ mod tests {
     }
 
     fn hop() -> impl Strategy<Value = Attachment> {
-        let gbps = prop::sample::select(vec![1, 10, 25, 40, 100, 400]);
+        let gbps = prop::sample::select(vec![1, 10, 25, 40, 100, 400, 1600]);
         (gbps, 0..50_000u64).prop_map(|(gbps, nanos)| Attachment {
             peer: Endpoint {
                 node: NodeId(0),
@@ -113,17 +99,14 @@ mod tests {
         #[test]
         fn the_closed_form_equals_a_frame_by_frame_model(
             full in 0..40u64,
-            rest in prop_oneof![Just(1), Just(1448), 1..=1448u64],
+            rest in prop_oneof![Just(1), Just(9000), 1..=9000u64],
+            mtu in prop_oneof![Just(1500), 576..=9000u32],
             path in prop::collection::vec(hop(), 1..7),
         ) {
-            let payload = full * 1448 + rest;
-            prop_assert_eq!(completion_time(Bytes(payload), &path), frame_by_frame(payload, &path));
+            let (segment, mtu) = (u64::from(mtu) - 52, Mtu::try_from(mtu).unwrap());
+            let payload = full * segment + rest.min(segment);
+            let modelled = frame_by_frame(payload, &path, mtu);
+            prop_assert_eq!(completion_time(Bytes(payload), &path, mtu), modelled);
         }
-    }
-
-    #[test]
-    fn every_frame_pays_for_headers_preamble_and_gap() {
-        assert_eq!(on_the_wire(Bytes(1448)), Bytes(1538));
-        assert_eq!(on_the_wire(Bytes(1449)), Bytes(1538 + 91));
     }
 }

@@ -87,10 +87,12 @@ pub fn bytes(text: &str) -> Result<Bytes, Invalid> {
     }
 }
 
+/// The most bytes in an amount of queue.
+pub const MAX_DEPTH: Bytes = Bytes(MAX_PACKETS as u64 * MAX_FRAME as u64);
+
 /// An amount of queue, up to [`MAX_PACKETS`]: `65pkt`, `65 packets`, `36KB`.
 pub fn depth(text: &str) -> Result<Depth, Invalid> {
     let (number, unit) = split(text, "queue depth", DEPTH_HINT)?;
-    let max_bytes = Bytes(u64::from(MAX_PACKETS) * MAX_FRAME as u64);
     let depth = if is_packets(unit) {
         match number.times(1).ok_or_else(|| too_large(text))? {
             (_, false) => return Err(not_whole(text)),
@@ -100,10 +102,10 @@ pub fn depth(text: &str) -> Result<Depth, Invalid> {
         return Err(unknown_unit(text, unit, DEPTH_HINT));
     } else {
         let size = bytes(text).map_err(|invalid| invalid.with_remedy(DEPTH_HINT))?;
-        (size <= max_bytes).then_some(Depth::Bytes(size))
+        (size <= MAX_DEPTH).then_some(Depth::Bytes(size))
     };
     depth.ok_or_else(|| {
-        let remedy = format!("use at most {MAX_PACKETS}pkt or {max_bytes}");
+        let remedy = format!("use at most {MAX_PACKETS}pkt or {MAX_DEPTH}");
         too_large(text).with_remedy(remedy)
     })
 }

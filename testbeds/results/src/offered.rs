@@ -9,7 +9,7 @@ use weir_topology::{Endpoint, NodeId};
 use weir_wire::{Bytes, PortId, Span, Time};
 
 use crate::outcome::Outcome;
-use weir_baselines::ideal::{control_frames, on_the_wire};
+use weir_baselines::ideal::control_frames;
 
 /// The arrivals are cut into this many equal periods, whose loads show how sure their mean is.
 const PERIODS: usize = 16;
@@ -75,7 +75,7 @@ impl Arrivals {
             let place = (start - first).as_secs_f64() / period.as_secs_f64() * PERIODS as f64;
             let handshake = plan.transports[usize::from(flow.transport)].handshake;
             let control = (!records.is_fluid()).then(|| control_frames(handshake));
-            let bytes = on_the_wire(bytes) + control.unwrap_or_default();
+            let bytes = plan.mtu().wire_bytes(bytes) + control.unwrap_or_default();
             demands.note(plan, flow, (place as usize).min(PERIODS - 1), bytes);
             total_time += plan.least_time_of(flow);
         }

@@ -68,13 +68,14 @@ impl<'a> Outcome<'a> {
                 let path = plan.topology.path(flow.planned.src, flow.planned.dst);
                 let ideal = match records.is_fluid() {
                     true => job.work,
-                    false => ideal::completion_time(flow.bytes(), &path),
+                    false => ideal::completion_time(flow.bytes(), &path, plan.mtu()),
                 };
                 // An incast's connections are open before its flows start.
                 let opens = plan.transports[usize::from(flow.planned.transport)].handshake
                     && !plan.incasts.iter().any(|incast| incast.flows.contains(&id))
                     && !records.is_fluid();
-                let handshake = ideal::completion_time(Bytes(1), &path) * u64::from(opens);
+                let handshake =
+                    ideal::completion_time(Bytes(1), &path, plan.mtu()) * u64::from(opens);
                 flow.times = Some(Times {
                     actual: end - job.start,
                     ideal,
@@ -138,7 +139,7 @@ impl<'a> Outcome<'a> {
             start: self.record.start?,
             ports: [2 * src.index(), 2 * dst.index() + 1],
             rate,
-            work: rate.time_for(ideal::on_the_wire(bytes)),
+            work: rate.time_for(plan.mtu().wire_bytes(bytes)),
         })
     }
 }

@@ -14,7 +14,6 @@ use crate::summary::{
     Measured, PortSummary, SizeClass, Spread, Summary,
 };
 use crate::warnings::Evidence;
-use weir_baselines::ideal::on_the_wire;
 
 pub(crate) fn summarize(
     plan: &Plan,
@@ -218,7 +217,10 @@ fn incast(plan: &Plan, records: &Records, index: usize, incast: &Incast) -> Inca
     let rounds = rounds.filter(|round| plan.measure.counts(Some(round.start)));
     let whole = rounds.clone().filter(|round| round.terminated == 0);
     let answers = plan.flows[incast.flows.clone()].iter();
-    let all_rounds: Bytes = answers.filter_map(|f| f.bytes).map(on_the_wire).sum();
+    let all_rounds: Bytes = answers
+        .filter_map(|f| f.bytes)
+        .map(|bytes| plan.mtu().wire_bytes(bytes))
+        .sum();
     let mean_round = Bytes(all_rounds.0 / (incast.flows.len() / incast.senders.len()) as u64);
     let rate = plan.topology.uplink(incast.receiver).rate;
     IncastSummary {
@@ -251,9 +253,9 @@ fn load(plan: &Plan, end: Time, flows: &[Outcome]) -> Option<Load> {
         (first, last) = (first.min(start), last.max(start));
         senders.insert(flow.planned.src);
         receivers.insert(flow.planned.dst);
-        asked += on_the_wire(bytes);
+        asked += plan.mtu().wire_bytes(bytes);
         if flow.record.start.is_some() {
-            offered += on_the_wire(bytes);
+            offered += plan.mtu().wire_bytes(bytes);
         }
     }
     let carried = |hosts: BTreeSet<_>| {

@@ -7,7 +7,6 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
-use weir_scenario::workload::wire_bytes;
 use weir_scenario::{Plan, Stages};
 use weir_schedulers::coflow::Coordinator;
 use weir_topology::NodeId;
@@ -163,7 +162,10 @@ impl<'p> Controller<'p> {
             return;
         };
         coordinator.update(|demand| {
-            let sent = wire_bytes(self.followed.get(&demand.flow)?.acked);
+            let sent = self
+                .plan
+                .mtu()
+                .wire_bytes(self.followed.get(&demand.flow)?.acked);
             // Its end is a moment away.
             Some((demand.size - sent.0 as f64).max(1.0))
         });

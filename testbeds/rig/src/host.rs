@@ -319,7 +319,7 @@ pub fn host_config(plan: &Plan, id: NodeId) -> HostConfig {
         delay: uplink.delay,
         impairments: uplink.impairments,
     };
-    config.jitter = plan.jitter(id);
+    (config.mtu, config.jitter) = (plan.mtu(), plan.jitter(id));
     (config.seed, config.base_rtt) = (plan.seed, plan.base_rtt);
     // A host's flows take turns on its link, which is already what RCP would give them.
     let allocation = plan.switches.iter().flat_map(|switch| &switch.ports).next();

@@ -41,10 +41,12 @@ impl<'p, F: Frame> SwitchNode<'p, F> {
         let cadence = Cadence::of(plan);
         let ports = (0..config.ports.len() as u16).map(PortId);
         let watch = |port| PortWatch::new(plan, Endpoint { node: id, port });
+        let mut switch = Switch::new(config);
+        switch.set_mtu(plan.mtu());
         Self {
             watches: ports.map(watch).collect(),
-            stopwatch: Stopwatch::new(config.ports.len()),
-            switch: Switch::new(config),
+            stopwatch: Stopwatch::new(switch.ports().len()),
+            switch,
             id,
             next_duty: Time::ZERO,
             next_stop: Time::ZERO,

@@ -6,7 +6,6 @@ use weir_schedulers::coflow::{Demand, Membership};
 use weir_wire::{Bytes, Span, Time};
 
 use crate::Plan;
-use crate::workload::wire_bytes;
 
 /// More than the fastest link carries in the longest run, and still exact as a float.
 const ENDLESS: Bytes = Bytes(1 << 52);
@@ -79,7 +78,9 @@ impl<'p> Stages<'p> {
             }
             None => (self.plan.coflows.len() + flow as usize, 1, planned.deadline),
         };
-        let size = planned.bytes.map_or(ENDLESS, wire_bytes);
+        let size = planned
+            .bytes
+            .map_or(ENDLESS, |bytes| self.plan.mtu().wire_bytes(bytes));
         let member = Membership {
             coflow,
             width,

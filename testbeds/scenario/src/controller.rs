@@ -2,12 +2,11 @@
 
 use weir_schedulers::coflow::Policy;
 use weir_switch::Balance;
-use weir_wire::{Bytes, Span, wire_size};
+use weir_wire::{Bytes, Mtu, Span, wire_size};
 
 use crate::document::{Choice, Table, Text};
 use crate::mix::Mix;
 use crate::network::Network;
-use crate::workload::wire_bytes;
 use crate::{Error, limits};
 
 pub(crate) const KEYS: &[&str] = &[
@@ -67,7 +66,7 @@ pub(crate) fn read(
             .error("a controller has no kind", remedy));
     }
     table.allow(&[KEYS])?;
-    let scheduler = scheduler(table)?;
+    let scheduler = scheduler(table, network.mtu())?;
     if let Some(protocol) = mix.rate_setter().filter(|_| scheduler.is_some()) {
         return Err(table.place("scheduler").error(
             format!("{protocol} takes its rates from the switches, not from a scheduler"),
@@ -102,7 +101,7 @@ pub(crate) fn read(
 }
 
 /// Every key is read for every scheduler, so that changing `scheduler` alone is always enough.
-fn scheduler(table: &mut Table) -> Result<Option<Policy>, Error> {
+fn scheduler(table: &mut Table, mtu: Mtu) -> Result<Option<Policy>, Error> {
     let name = table.peek("scheduler", &Text("the name of a scheduler"))?;
     let elsewhere = match name.unwrap_or_default().to_lowercase().as_str() {
         "baraat" => Some("it runs in the switches: set transport.kind to baraat"),
@@ -119,7 +118,11 @@ fn scheduler(table: &mut Table) -> Result<Option<Policy>, Error> {
         relief: table.or("varys_relief", &periods, Span::from_millis(200))?,
     };
     let aalo = Policy::Aalo {
-        threshold: wire_bytes(table.or("aalo_threshold", &limits::FLOW_SIZE, Bytes(10_000_000))?),
+        threshold: mtu.wire_bytes(table.or(
+            "aalo_threshold",
+            &limits::FLOW_SIZE,
+            Bytes(10_000_000),
+        )?),
         factor: table.or("aalo_factor", &(1.1..=1000.0), 10.0)?,
         queues: table.or("aalo_queues", &(1..=64u64), 10)? as u8,
     };

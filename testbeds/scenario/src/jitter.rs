@@ -7,7 +7,7 @@
 use std::ops::RangeInclusive;
 
 use weir_topology::Topology;
-use weir_wire::{MAX_FRAME, Rate, Span, wire_size};
+use weir_wire::{Mtu, Rate, Span};
 
 use crate::document::{Form, Table, quote};
 use crate::{Error, Invalid};
@@ -21,7 +21,7 @@ pub(crate) enum Jitter {
     Fixed(Span),
     /// A full frame's time on the host's own link, or at this rate if it is lower. So a slow host
     /// adds no noise to the flows of others, and its ACKs shake those that end at it.
-    Auto(Rate),
+    Auto(Rate, Mtu),
 }
 
 impl Jitter {
@@ -40,7 +40,8 @@ impl Jitter {
     fn auto(topology: &Topology) -> Self {
         let links = topology.switches().flat_map(|node| topology.ports(node));
         let core = links.filter(|link| !topology.is_host(link.peer.node));
-        let auto = Self::Auto(core.map(|link| link.rate).min().unwrap_or(Rate::MAX_LINK));
+        let slowest = core.map(|link| link.rate).min().unwrap_or(Rate::MAX_LINK);
+        let auto = Self::Auto(slowest, topology.mtu());
         let mut times = (topology.hosts()).map(|host| auto.of(topology.uplink(host).rate));
         let common = times
             .next()
@@ -52,7 +53,7 @@ impl Jitter {
     pub(crate) fn of(self, rate: Rate) -> Span {
         match self {
             Self::Fixed(time) => time,
-            Self::Auto(core) => rate.min(core).time_for(wire_size(MAX_FRAME)),
+            Self::Auto(core, mtu) => rate.min(core).time_for(mtu.wire_size()),
         }
     }
 }
@@ -74,7 +75,7 @@ impl Form for TimeOrAuto {
     fn write(&self, jitter: &Jitter) -> String {
         match jitter {
             Jitter::Fixed(time) => RANGE.write(time),
-            Jitter::Auto(_) => quote("auto"),
+            Jitter::Auto(..) => quote("auto"),
         }
     }
 

@@ -5,16 +5,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use weir_topology::{Cable, MAX_HOSTS, MAX_LINKS, Survey, Topology, TopologyError};
-use weir_wire::{Impairments, MAX_FRAME, Rate, Span, wire_size};
+use weir_wire::{Impairments, Mtu, Rate, Span};
 
-use crate::document::{Choice, Table, Text, quote};
+use crate::document::{Choice, Form, Table, Text, quote};
 use crate::error::Place;
 use crate::jitter::Jitter;
 use crate::linux::Linux;
 use crate::names::Names;
 use crate::source::{self, Source};
 use crate::topology_file::TopologyFile;
-use crate::{Error, Input, limits};
+use crate::{Error, Input, Invalid, limits, quantity};
 
 pub(crate) const RATE: RangeInclusive<Rate> = Rate::MIN_LINK..=Rate::MAX_LINK;
 pub(crate) const DELAY: RangeInclusive<Span> = Span::ZERO..=Span::from_secs(1);
@@ -28,6 +28,8 @@ const CABLE_KEYS: &[&str] = &[
     "reorder",
     "reorder_delay",
 ];
+
+const COMMON_KEYS: &[&str] = &["mtu", "jitter", "failure"];
 
 /// What builds a topology from its table. A file has none.
 type Shape = Option<fn(&mut Table) -> Result<Topology, Error>>;
@@ -78,11 +80,13 @@ pub(crate) struct Network {
 
 impl Network {
     pub(crate) fn read(table: &mut Table, base_dir: &Path, format: u64) -> Result<Self, Error> {
-        let (_, shape) = table.kind(&SHAPES, &[CABLE_KEYS, &["jitter", "failure"]].concat())?;
-        let (topology, input, warning) = match shape {
+        let (_, shape) = table.kind(&SHAPES, &[CABLE_KEYS, COMMON_KEYS].concat())?;
+        let (mut topology, input, warning) = match shape {
             Some(shape) => (shape(table)?, None, None),
             None => from_file(table, base_dir)?,
         };
+        // Written only if given, so that a stored sweep resolves to the same text, and resumes.
+        topology.set_mtu(table.optional("mtu", &AnyMtu)?.unwrap_or_default());
         let links = topology.switches().flat_map(|node| topology.ports(node));
         let host_rates = topology.hosts().map(|host| topology.uplink(host).rate);
         Ok(Self {
@@ -100,7 +104,31 @@ impl Network {
     /// The bandwidth-delay product of the slowest link, in full frames, rounded up.
     pub(crate) fn bdp(&self) -> u64 {
         let bytes = self.slowest.bytes_in(self.survey.round_trip);
-        bytes.0.div_ceil(wire_size(MAX_FRAME).0)
+        bytes.0.div_ceil(self.mtu().wire_size().0)
+    }
+
+    pub(crate) fn mtu(&self) -> Mtu {
+        self.topology.mtu()
+    }
+}
+
+struct AnyMtu;
+
+impl Form for AnyMtu {
+    type Value = Mtu;
+
+    fn parse(&self, text: &str) -> Result<Mtu, Invalid> {
+        let bytes = u32::try_from(quantity::bytes(text)?.0).unwrap_or(u32::MAX);
+        Mtu::try_from(bytes)
+            .map_err(|remedy| Invalid::new(format!("`{text}` is out of range"), remedy.to_string()))
+    }
+
+    fn write(&self, mtu: &Mtu) -> String {
+        mtu.to_string()
+    }
+
+    fn expected(&self) -> String {
+        format!("bytes of IP, from {} to {}", Mtu::MIN, Mtu::MAX)
     }
 }
 
@@ -144,6 +172,7 @@ fn custom(table: &mut Table) -> Result<Topology, Error> {
     for entry in &mut entries {
         entry.allow(&[&["a", "b"], CABLE_KEYS])?;
         entry.inherit(table, CABLE_KEYS);
+        entry.inherit(table, &["mtu"]);
         let node = Text("the name of a node, such as \"h0\" or \"s0\"");
         let (a, b) = (entry.required("a", &node)?, entry.required("b", &node)?);
         links.push((a, b, cable(entry)?));
@@ -201,7 +230,8 @@ fn cable(table: &mut Table) -> Result<Cable, Error> {
 }
 
 fn impaired(table: &mut Table, rate: Rate, delay: Span) -> Result<Cable, Error> {
-    let few_frames = rate.time_for(wire_size(MAX_FRAME)) * 10;
+    let mtu = table.peek("mtu", &AnyMtu)?.unwrap_or_default();
+    let few_frames = rate.time_for(mtu.wire_size()) * 10;
     let impairments = Impairments {
         loss: table.or("loss", &LOSS, 0.0)?,
         duplicate: table.or("duplicate", &(0.0..=1.0), 0.0)?,

@@ -7,7 +7,7 @@ use std::ops::Range;
 use weir_hoststack::Transport;
 use weir_switch::{Route, SwitchConfig};
 use weir_topology::{Endpoint, NodeId, Topology};
-use weir_wire::{Bytes, Span, Time};
+use weir_wire::{Bytes, Mtu, Span, Time};
 
 use crate::jitter::Jitter;
 use crate::{Coflow, Controller};
@@ -56,6 +56,11 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The longest IP packet on every link.
+    pub fn mtu(&self) -> Mtu {
+        self.topology.mtu()
+    }
+
     /// The most by which each frame that `host` sends is delayed at random.
     pub fn jitter(&self, host: NodeId) -> Span {
         self.jitter.of(self.topology.uplink(host).rate)

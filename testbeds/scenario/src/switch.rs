@@ -3,12 +3,12 @@
 use weir_hoststack::Signal;
 use weir_switch::{Allocation, Balance, Depth, Discipline, PortConfig, SharedBuffer};
 use weir_topology::{NodeId, Topology};
-use weir_wire::{Bytes, LinkConfig, MAX_FRAME};
+use weir_wire::{Bytes, LinkConfig, Mtu};
 
 use crate::document::{AnyDepth, Choice, OrNone, Table};
 use crate::mix::Mix;
 use crate::network::Network;
-use crate::quantity::MAX_PACKETS;
+use crate::quantity::{MAX_DEPTH, MAX_PACKETS};
 use crate::{Error, limits};
 
 pub(crate) const KEYS: &[&str] = &[
@@ -52,6 +52,7 @@ const BALANCES: Choice<'_, Balance> = Choice(
 
 #[derive(Clone, Debug)]
 pub(crate) struct SwitchSettings {
+    mtu: Mtu,
     buffer: Depth,
     ecn_threshold: Option<Depth>,
     discipline: Discipline,
@@ -63,7 +64,7 @@ pub(crate) struct SwitchSettings {
 impl SwitchSettings {
     pub(crate) fn read(table: &mut Table, network: &Network, mix: &Mix) -> Result<Self, Error> {
         table.allow(&[KEYS])?;
-        let discipline = discipline(table, mix)?;
+        let (discipline, mtu) = (discipline(table, mix)?, network.mtu());
         let usual_threshold = packets(usual_threshold(network));
         let heeded = mix.reacts_to_marks() || network.linux.reacts_to_marks();
         let marking = heeded.then_some(usual_threshold);
@@ -73,13 +74,14 @@ impl SwitchSettings {
         let own = usual_buffer(network, mix, ecn_threshold.unwrap_or(usual_threshold));
         let buffer = table.or("buffer", &AnyDepth, shared_size.unwrap_or(own))?;
         for (key, depth) in [("shared_buffer", shared_size), ("buffer", Some(buffer))] {
-            if let Some(depth) = depth.filter(|&depth| full_frames(depth) == 0) {
+            if let Some(depth) = depth.filter(|&depth| full_frames(depth, mtu) == 0) {
                 let cause = format!("a buffer of {depth} cannot hold a full frame");
-                let remedy = format!("use at least 1pkt or {MAX_FRAME}B");
+                let remedy = format!("use at least 1pkt or {}B", mtu.frame());
                 return Err(table.place(key).error(cause, remedy));
             }
         }
         Ok(Self {
+            mtu,
             buffer,
             ecn_threshold,
             discipline,
@@ -93,9 +95,10 @@ impl SwitchSettings {
     pub(crate) fn capacity(&self) -> u64 {
         // A lone queue q stops growing where q = alpha (size - q).
         let share = |shared: SharedBuffer| {
-            (full_frames(shared.size) as f64 * shared.alpha / (1.0 + shared.alpha)).ceil() as u64
+            (full_frames(shared.size, self.mtu) as f64 * shared.alpha / (1.0 + shared.alpha)).ceil()
+                as u64
         };
-        full_frames(self.buffer).min(self.shared.map_or(u64::MAX, share))
+        full_frames(self.buffer, self.mtu).min(self.shared.map_or(u64::MAX, share))
     }
 
     pub(crate) fn warnings(&self, mix: &Mix) -> Vec<String> {
@@ -103,7 +106,7 @@ impl SwitchSettings {
         let capacity = self.capacity();
         match self.ecn_threshold {
             // The arrival that is marked has to fit behind more than K others.
-            Some(k) if mix.reacts_to_marks() && full_frames(k) + 1 >= capacity => {
+            Some(k) if mix.reacts_to_marks() && full_frames(k, self.mtu) + 1 >= capacity => {
                 warnings.push(format!(
                     "a port holds {capacity} full frames, so they are dropped before the ECN \
                      threshold of {k} marks any: lower switch.ecn_threshold or raise the buffer"
@@ -183,22 +186,23 @@ fn allocation(table: &mut Table, mix: &Mix) -> Result<Option<Allocation>, Error>
 }
 
 /// The line through the DCTCP paper's 20 packets at 1 Gb/s and 65 at 10 Gb/s, but never under
-/// its bound of a seventh of the bandwidth-delay product.
+/// its bound of a seventh of the bandwidth-delay product. At another MTU, the line keeps its bytes.
 fn usual_threshold(network: &Network) -> u64 {
     let by_rate = 15 + network.slowest.as_bps() / 200_000_000;
+    let by_rate = (by_rate * Mtu::STANDARD.wire_size().0).div_ceil(network.mtu().wire_size().0);
     by_rate.max(20).max(network.bdp().div_ceil(7))
 }
 
 fn usual_buffer(network: &Network, mix: &Mix, threshold: Depth) -> Depth {
-    let bdp = network.bdp();
+    let (bdp, mtu) = (network.bdp(), network.mtu());
     if mix.only(Signal::Rank) {
         // In bytes, so that ACKs and probes do not take the room of full frames.
         let frames = (2 * bdp).clamp(24, MAX_PACKETS.into());
-        Depth::Bytes(Bytes(frames * MAX_FRAME as u64))
+        Depth::Bytes(Bytes(frames * mtu.frame() as u64).min(MAX_DEPTH))
     } else if mix.sets_rates() {
         packets((4 * bdp).max(1000))
     } else {
-        packets((2 * bdp).max(4 * full_frames(threshold)).max(250))
+        packets((2 * bdp).max(4 * full_frames(threshold, mtu)).max(250))
     }
 }
 
@@ -206,9 +210,9 @@ fn packets(count: u64) -> Depth {
     Depth::Packets(count.min(MAX_PACKETS.into()) as u32)
 }
 
-fn full_frames(depth: Depth) -> u64 {
+fn full_frames(depth: Depth, mtu: Mtu) -> u64 {
     match depth {
         Depth::Packets(count) => count.into(),
-        Depth::Bytes(bytes) => bytes.0 / MAX_FRAME as u64,
+        Depth::Bytes(bytes) => bytes.0 / mtu.frame() as u64,
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use weir_hoststack::{PROTOCOLS, Protocol, RankBy, Signal, Transport};
-use weir_wire::{Bytes, MAX_FRAME, Span, wire_size};
+use weir_wire::{Bytes, Span};
 
 use crate::document::{Boolean, Choice, Form, OrNone, Table, quote};
 use crate::network::Network;
@@ -118,7 +118,7 @@ fn read_timers(
     let initial = timeout(three_trips).max(transport.min_rto);
     transport.initial_rto = table.or("initial_rto", &TIMEOUT, initial)?;
     // pFabric's three round trips allow for a buffer of two; a deeper one takes longer to drain.
-    let frame_time = network.slowest.time_for(wire_size(MAX_FRAME));
+    let frame_time = network.slowest.time_for(network.mtu().wire_size());
     let drain = frame_time * buffer.saturating_sub(2 * network.bdp());
     transport.rto = table.or("rto", &TIMEOUT, timeout(three_trips + drain))?;
     let delays = Span::ZERO..=Span::from_millis(500);
@@ -144,7 +144,7 @@ fn read_windows(
     transport.max_window = max.map(|segments| segments as u32);
 
     let in_flight = network.fastest_host.bytes_in(network.survey.round_trip);
-    let ample = Bytes(4 * (in_flight.0 + buffer * MAX_FRAME as u64));
+    let ample = Bytes(4 * (in_flight.0 + buffer * network.mtu().frame() as u64));
     let window = ample
         .max(transport.receive_window)
         .min(*RECEIVE_WINDOW.end());

@@ -10,10 +10,9 @@ use std::time::Instant;
 
 use weir_rig::INTERRUPTED;
 use weir_scenario::records::{FLUID, FlowRecord, Records, Status};
-use weir_scenario::workload::payload_of;
 use weir_scenario::{Plan, Stages, Triggers};
 use weir_schedulers::coflow::{Coordinator, Demand, Policy};
-use weir_wire::{Bytes, Span, Time};
+use weir_wire::{Bytes, Mtu, Span, Time};
 
 use crate::{LONGEST_RUN, Progress, REPORT_INTERVAL, TOO_LONG};
 
@@ -104,8 +103,8 @@ fn whole_nanos(seconds: f64) -> u64 {
     (seconds * 1e9 + 1e-3) as u64
 }
 
-fn acked(flow: &Demand) -> Bytes {
-    payload_of(Bytes((flow.size - flow.left) as u64))
+fn acked(flow: &Demand, mtu: Mtu) -> Bytes {
+    mtu.payload_of(Bytes((flow.size - flow.left) as u64))
 }
 
 impl<'p> Fluid<'p> {
@@ -219,7 +218,7 @@ impl<'p> Fluid<'p> {
 
     fn note_progress(&mut self) {
         for flow in self.coordinator.coflows().flatten() {
-            self.flows[flow.flow as usize].acked = acked(flow);
+            self.flows[flow.flow as usize].acked = acked(flow, self.plan.mtu());
         }
     }
 

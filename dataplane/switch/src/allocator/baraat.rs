@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use weir_wire::header::shim::{self, Flags, Kbps, Nanos, Shim};
-use weir_wire::{Allocator, Bytes, Load, MAX_FRAME, Passing, Rate, Span, Time, wire_size};
+use weir_wire::{Allocator, Bytes, Load, Mtu, Passing, Rate, Span, Time, wire_size};
 
 use super::{Interval, Measured};
 
@@ -94,6 +94,7 @@ pub(super) struct Baraat {
     /// What `limited_by` holds when this port's offer is the least.
     name: u32,
     line_rate: Rate,
+    mtu: Mtu,
     base_rtt: Span,
     /// The idle RTT, plus the delay of this port's queue.
     rtt: Span,
@@ -128,6 +129,7 @@ impl Baraat {
         Self {
             name,
             line_rate,
+            mtu: Mtu::STANDARD,
             base_rtt,
             rtt: base_rtt,
             capacity: Kbps::from(line_rate).0.get(),
@@ -152,7 +154,7 @@ impl Baraat {
         // bursts would look like a standing queue, and pause whoever asked just then.
         let served = self.tasks.iter().filter(|task| task.offer > 0);
         let flows: usize = served.map(|task| task.flows.len()).sum();
-        let round = self.line_rate.time_for(wire_size(MAX_FRAME)) * flows as u64;
+        let round = self.line_rate.time_for(self.mtu.wire_size()) * flows as u64;
         let period = (self.rtt * 2).max(round);
         self.capacity = ((line - measured.standing_queue / period.as_secs_f64()) / 1e3) as u32;
         for position in (0..self.tasks.len()).rev() {
@@ -271,6 +273,10 @@ impl Baraat {
 }
 
 impl Allocator for Baraat {
+    fn set_mtu(&mut self, mtu: Mtu) {
+        self.mtu = mtu;
+    }
+
     fn on_arrival(&mut self, now: Time, packet: Passing<'_>, size: Bytes, load: Load) {
         if let Some(measured) = self.interval.observe(now, load) {
             self.end_interval(now, measured, load);

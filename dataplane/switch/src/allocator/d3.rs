@@ -6,7 +6,7 @@
 //! epoch and is handed back to it, and sums two epochs old are dropped with whatever has leaked.
 
 use weir_wire::header::shim::{self, Flags, Grant, Shim};
-use weir_wire::{Allocator, Bytes, Load, MAX_FRAME, Passing, Rate, Span, Time, wire_size};
+use weir_wire::{Allocator, Bytes, Load, Mtu, Passing, Rate, Span, Time};
 
 use super::{Interval, Measured};
 
@@ -27,6 +27,7 @@ struct Sums {
 
 pub(super) struct D3 {
     line_rate: Rate,
+    mtu: Mtu,
     base_rtt: Span,
     /// C in kilobits a second, corrected for grants that go unused and for the queue.
     capacity: u64,
@@ -50,6 +51,7 @@ impl D3 {
     pub(super) fn new(line_rate: Rate, base_rtt: Span) -> Self {
         Self {
             line_rate,
+            mtu: Mtu::STANDARD,
             base_rtt,
             capacity: kbps(line_rate),
             base_rate: kbps(Rate::of(BARE_REQUEST, base_rtt * BASE_RATE_RTTS)).max(1),
@@ -97,7 +99,7 @@ impl D3 {
         };
         self.capacity = corrected.clamp(line / 2.0, ceiling) as u64;
         // A shorter interval than each flow needs for a frame would see bursts, and no rate.
-        let round = self.line_rate.time_for(wire_size(MAX_FRAME)) * self.flows();
+        let round = self.line_rate.time_for(self.mtu.wire_size()) * self.flows();
         let length = round.clamp(self.base_rtt * CORRECTION_RTTS, self.base_rtt * EPOCH_RTTS);
         self.interval.restart(now, length, load);
     }
@@ -139,6 +141,10 @@ impl D3 {
 }
 
 impl Allocator for D3 {
+    fn set_mtu(&mut self, mtu: Mtu) {
+        self.mtu = mtu;
+    }
+
     fn on_arrival(&mut self, now: Time, packet: Passing<'_>, _: Bytes, load: Load) {
         if now >= self.epoch_end {
             self.end_epoch(now, load.backlog);

@@ -1,7 +1,7 @@
 //! RCP (Dukkipati et al., 2005): one rate for every flow, steered by spare capacity and queue.
 
 use weir_wire::header::shim::{self, Flags, Kbps, Shim};
-use weir_wire::{Allocator, Bytes, Load, MAX_FRAME, Passing, Rate, Span, Time, wire_size};
+use weir_wire::{Allocator, Bytes, Load, Mtu, Passing, Rate, Span, Time};
 
 use super::{Interval, Measured, bits};
 
@@ -33,7 +33,7 @@ pub(super) struct Rcp {
     smoothed_rtt: f64,
     base_rtt: Span,
     interval: Interval,
-    max_interval: Span,
+    mtu: Mtu,
     /// R before the latest surge, and until when senders may still be using it.
     surge: (f64, Time),
     /// The sums for this interval's byte-weighted mean RTT.
@@ -52,8 +52,7 @@ impl Rcp {
             smoothed_rtt: base_rtt.as_secs_f64(),
             base_rtt,
             interval: Interval::default(),
-            max_interval: MAX_INTERVAL
-                .max(capacity.time_for(wire_size(MAX_FRAME)) * MAX_INTERVAL_FRAMES),
+            mtu: Mtu::STANDARD,
             surge: (0.0, Time::ZERO),
             rtt_nanos_by_bytes: 0,
             bytes_with_rtt: 0,
@@ -73,10 +72,12 @@ impl Rcp {
         } else {
             self.by_law(measured, d)
         };
-        let floor = 0.01 * bits(wire_size(MAX_FRAME)) / d;
+        let floor = 0.01 * bits(self.mtu.wire_size()) / d;
         self.rate = rate.max(floor).min(self.capacity);
         self.stamp = Rate::from_bps((self.rate as u64).max(1_000)).into();
-        let interval = Span::from_secs_f64(self.smoothed_rtt).min(self.max_interval);
+        let frame_time = Rate::from_bps(self.capacity as u64).time_for(self.mtu.wire_size());
+        let longest = MAX_INTERVAL.max(frame_time * MAX_INTERVAL_FRAMES);
+        let interval = Span::from_secs_f64(self.smoothed_rtt).min(longest);
         self.interval.restart(now, interval, load);
     }
 
@@ -117,6 +118,10 @@ impl Rcp {
 }
 
 impl Allocator for Rcp {
+    fn set_mtu(&mut self, mtu: Mtu) {
+        self.mtu = mtu;
+    }
+
     fn on_arrival(&mut self, now: Time, packet: Passing<'_>, size: Bytes, load: Load) {
         if let Some(measured) = self.interval.observe(now, load) {
             self.end_interval(now, measured, load);

@@ -4,19 +4,16 @@
 
 use std::net::Ipv4Addr;
 
-use weir_wire::header::Ethernet;
-use weir_wire::{Bytes, MAX_FRAME, Span, Time, wire_size};
+use weir_wire::{Bytes, Mtu, Span, Time};
 
 use super::Sender;
 use crate::tcp::Unreachable;
 use crate::{Transport, WarningKind};
 
-/// The MTU of a host's own link.
-pub(crate) const MTU: u16 = (MAX_FRAME - Ethernet::LEN) as u16;
 /// No report lowers the MTU below this, so a forged one cannot make segments nearly all header.
-pub(crate) const MIN_MTU: u16 = 576;
-/// The MTUs tried in turn when no router names one. Most tunnels leave the first.
-const PLATEAUS: [u16; 3] = [1400, 1280, MIN_MTU];
+pub(crate) const MIN_MTU: u16 = Mtu::MIN.get() as u16;
+/// The MTUs tried in turn when no router names one. Most tunnels leave 1,400.
+const PLATEAUS: [u16; 4] = [1500, 1400, 1280, MIN_MTU];
 /// A segment is too long when its first byte has arrived alone this many times in a row.
 const BLACK_HOLE_PROBES: u32 = 3;
 
@@ -64,7 +61,7 @@ pub(super) struct Discovery {
 impl Sender {
     /// The length of the IP packet that carries `payload`.
     fn packet_len(&self, payload: u64) -> u64 {
-        let framing = wire_size(MAX_FRAME).0 - u64::from(MTU);
+        let framing = Mtu::STANDARD.wire_size().0 - u64::from(Mtu::STANDARD.get());
         payload + (self.path.frame - self.path.mss).0 - framing
     }
 

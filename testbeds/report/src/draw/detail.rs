@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use weir_scenario::{Plan, Scenario};
 use weir_switch::Depth;
 use weir_topology::{Endpoint, NodeId};
-use weir_wire::MAX_FRAME;
 
 use super::coflows::CoflowRow;
 use crate::plot::{Axis, Pen};
@@ -177,7 +176,7 @@ impl<'a> Detail<'a> {
         let config = &self.plan.switches[switch].ports[port.port.index()];
         let packets = |depth| match depth {
             Depth::Packets(packets) => f64::from(packets),
-            Depth::Bytes(bytes) => (bytes.0 / MAX_FRAME as u64) as f64,
+            Depth::Bytes(bytes) => (bytes.0 / self.plan.mtu().frame() as u64) as f64,
         };
         let markable = self.summary.ecn.capable > 0;
         Limits {

@@ -7,7 +7,7 @@ use weir_wire::Bytes;
 use super::arrivals::{Arrivals, Sides, pick};
 use super::{Context, Pattern, Sink, Stream, flow, share, shuffle, sizes};
 use crate::document::Table;
-use crate::workload::{Distribution, wire_bytes};
+use crate::workload::Distribution;
 use crate::{Error, limits};
 
 pub(super) const FLOW_KEYS: &[&str] = with_size_keys!("load", "flows", "from", "to", "start");
@@ -31,7 +31,8 @@ pub(super) fn flows(
         false => sizes::read_at(table, context, "sizes", 1)?,
     };
     let sides = Sides::read(table, context)?;
-    let interval = sides.interval_for_load(table, context, sizes.mean_wire_bytes())?;
+    let on_the_wire = sizes.mean_wire_bytes_at(context.topology.mtu());
+    let interval = sides.interval_for_load(table, context, on_the_wire)?;
     let arrivals = Arrivals::read(table, context, "flows", interval)?;
     Ok(Arc::new(Flows {
         sizes,
@@ -85,12 +86,13 @@ pub(super) fn bursts(
     ) {
         (Some(interval), false) => interval.as_secs_f64(),
         (None, true) => {
+            let mtu = context.topology.mtu();
             let on_the_wire = match sizes.only_size() {
                 Some(total) => {
-                    let shares = (0..senders).map(|n| wire_bytes(share(total, senders, n)));
+                    let shares = (0..senders).map(|n| mtu.wire_bytes(share(total, senders, n)));
                     shares.sum::<Bytes>().0 as f64
                 }
-                None => sizes.mean_wire_bytes_in_parts(senders),
+                None => sizes.mean_wire_bytes_in_parts(senders, mtu),
             };
             sides.interval_for_load(table, context, on_the_wire)?
         }

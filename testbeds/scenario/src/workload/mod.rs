@@ -10,7 +10,7 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use weir_wire::{Bytes, MAX_FRAME, Random, wire_size};
+use weir_wire::{Bytes, Mtu, Random};
 
 use crate::document::{Choice, Form};
 use crate::error::nearest;
@@ -20,20 +20,17 @@ use crate::{Error, Invalid, limits};
 /// The payload of a packet in published distributions.
 const PACKET: u64 = 1460;
 
-/// The payload of a full frame of plain TCP with timestamps.
-const SEGMENT: u64 = 1448;
+/// What a frame of plain TCP takes on the wire besides its payload.
+const OVERHEAD: u64 = Mtu::SEGMENT_OVERHEAD.0;
 
-/// What each such frame takes on the wire besides its payload.
-const OVERHEAD: u64 = wire_size(MAX_FRAME).0 - SEGMENT;
-
-/// The link time of `payload` as plain TCP frames.
+/// [`Mtu::wire_bytes`] at the standard MTU.
 pub fn wire_bytes(payload: Bytes) -> Bytes {
-    payload + Bytes(payload.0.div_ceil(SEGMENT) * OVERHEAD)
+    Mtu::STANDARD.wire_bytes(payload)
 }
 
-/// The payload that plain TCP frames carry in `wire` bytes of link time.
+/// [`Mtu::payload_of`] at the standard MTU.
 pub fn payload_of(wire: Bytes) -> Bytes {
-    wire - Bytes(wire.0.div_ceil(SEGMENT + OVERHEAD) * OVERHEAD)
+    Mtu::STANDARD.payload_of(wire)
 }
 
 /// What the sizes of a distribution count.
@@ -183,24 +180,33 @@ impl Distribution {
         self.mean_of(|low, high| (low + high) / 2.0) * self.unit.bytes() as f64
     }
 
-    /// The mean link time of the flows drawn, as plain TCP frames. Load is reckoned from this.
+    /// [`Distribution::mean_wire_bytes_at`] the standard MTU.
     pub fn mean_wire_bytes(&self) -> f64 {
+        self.mean_wire_bytes_at(Mtu::STANDARD)
+    }
+
+    /// The mean link time of the flows drawn, as plain TCP frames. Load is reckoned from this.
+    pub fn mean_wire_bytes_at(&self, mtu: Mtu) -> f64 {
+        let segment = mtu.segment().0;
         self.mean_of(|low, high| {
             let groups_of = |size: f64| mean_ceiling(low / size, high / size);
             let units = groups_of(1.0);
             let frames = match self.unit {
-                Unit::Bytes => groups_of(SEGMENT as f64),
-                // Each packet is a frame, and what they have beyond that adds up to more.
-                Unit::Packets => units + groups_of(SEGMENT as f64 / (PACKET - SEGMENT) as f64),
+                Unit::Bytes => groups_of(segment as f64),
+                // Each packet fills some whole frames, and the remainders add up to more.
+                Unit::Packets => {
+                    let (whole, rest) = (PACKET / segment, PACKET % segment);
+                    units * whole as f64 + groups_of(segment as f64 / rest as f64)
+                }
             };
             units * self.unit.bytes() as f64 + frames * OVERHEAD as f64
         })
     }
 
-    /// As [`Distribution::mean_wire_bytes`], if each size is split equally into `parts` flows.
-    pub(crate) fn mean_wire_bytes_in_parts(&self, parts: usize) -> f64 {
+    /// As [`Distribution::mean_wire_bytes_at`], if each size is split equally into `parts` flows.
+    pub(crate) fn mean_wire_bytes_in_parts(&self, parts: usize, mtu: Mtu) -> f64 {
         let (unit, parts) = (self.unit.bytes() as f64, parts as f64);
-        let row = parts * SEGMENT as f64 / unit;
+        let row = parts * mtu.segment().0 as f64 / unit;
         self.mean_of(|low, high| {
             let frames = parts * mean_ceiling(low / row, high / row);
             (mean_ceiling(low, high) * unit).max(parts) + frames * OVERHEAD as f64

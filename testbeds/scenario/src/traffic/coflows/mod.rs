@@ -10,7 +10,6 @@ use weir_topology::NodeId;
 use weir_wire::{Bytes, Span, Time};
 
 use super::{Sink, flow};
-use crate::workload::wire_bytes;
 use crate::{Coflow, Invalid, Plan};
 
 impl Sink<'_> {
@@ -89,7 +88,8 @@ fn bottleneck(plan: &Plan, flows: &[u32]) -> Span {
     let mut loads: HashMap<(NodeId, bool), Bytes> = HashMap::new();
     for flow in flows.iter().map(|&flow| &plan.flows[flow as usize]) {
         for link in [(flow.src, true), (flow.dst, false)] {
-            *loads.entry(link).or_default() += wire_bytes(flow.bytes.unwrap_or_default());
+            *loads.entry(link).or_default() +=
+                plan.mtu().wire_bytes(flow.bytes.unwrap_or_default());
         }
     }
     let time = |((host, _), load)| plan.topology.uplink(host).rate.time_for(load);

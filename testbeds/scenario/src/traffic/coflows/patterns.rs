@@ -136,7 +136,8 @@ fn read(
                 .error("coflows need one rate of arrival", remedy));
         }
         (None, true) => {
-            Some(sides.interval_for_load(table, context, copies * sizes.mean_wire_bytes())?)
+            let each = sizes.mean_wire_bytes_at(context.topology.mtu());
+            Some(sides.interval_for_load(table, context, copies * each)?)
         }
         (interval, false) => interval.map(Span::as_secs_f64),
     };
