@@ -130,7 +130,7 @@ impl FarEnds {
         let ends = [Ends::default(), Ends::default().reversed()];
         let mut seeds = ends.map(|ends| Frames::new(policy, least, flows, ends));
         Self {
-            switch: Switch::new(policy.switch(Rate::MAX_LINK, Depth::Packets(flows))),
+            switch: Switch::new(policy.switch(Rate::from_gbps(400), Depth::Packets(flows))),
             circuit,
             headers: seeds.each_mut().map(|frames| {
                 let frame = frames.first(0, &mut Recorder::default()).unwrap();
@@ -177,11 +177,13 @@ impl FarEnds {
                 let rank = self.arrivals + (self.arrivals.wrapping_mul(0x9e37_79b9) >> 22);
                 return shim::Ranked::view_mut(bytes).unwrap().rank = rank.into();
             }
-            Policy::Rcp if asks => shim::Rcp::view_mut(bytes).unwrap().rate = Rate::MAX_LINK.into(),
+            Policy::Rcp if asks => {
+                shim::Rcp::view_mut(bytes).unwrap().rate = Rate::from_gbps(400).into()
+            }
             Policy::D3 if asks => shim::D3::view_mut(bytes).unwrap().hops = 0,
             Policy::Pdq if asks => {
                 let request = shim::Pdq::view_mut(bytes).unwrap();
-                (request.rate, request.probe_interval) = (Rate::MAX_LINK.into(), 0.into());
+                (request.rate, request.probe_interval) = (Rate::from_gbps(400).into(), 0.into());
             }
             _ => {}
         }

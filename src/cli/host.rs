@@ -15,6 +15,7 @@ use weir_hoststack::{PROTOCOLS, Protocol, Signal};
 use weir_ports::PortSpec;
 use weir_scenario::quantity;
 use weir_sockets::Config;
+use weir_wire::header::shim::Grant;
 use weir_wire::{Rate, Span, Time};
 
 use self::job::Job;
@@ -98,6 +99,12 @@ impl Args {
         }
         if self.rate.is_none() && !matches!(self.transport.signal, Signal::Loss | Signal::Marks) {
             return Err(format!("{name} needs the link's rate; give it with --rate"));
+        }
+        if self.transport.signal == Signal::D3 && self.rate > Some(Grant::MAX_LINK) {
+            let most = Grant::MAX_LINK;
+            return Err(format!(
+                "D3's header holds a rate of at most {most}; lower --rate, or use rcp or pdq"
+            ));
         }
         if let Some((file, capture)) = self.job.file().zip(self.running.capture.as_deref())
             && is_same_file(file, capture)

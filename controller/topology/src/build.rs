@@ -120,6 +120,16 @@ impl Topology {
 
     /// The three-tier fat-tree of `k`-port switches, with k³/4 hosts (Al-Fares et al., 2008).
     pub fn fat_tree(k: u16, edge: Cable, core: Cable) -> Result<Self, TopologyError> {
+        Self::fat_tree_with_racks(k, k / 2, edge, core)
+    }
+
+    /// A fat-tree with `rack` hosts on each edge switch. More than k/2 oversubscribe its uplinks.
+    pub fn fat_tree_with_racks(
+        k: u16,
+        rack: u16,
+        edge: Cable,
+        core: Cable,
+    ) -> Result<Self, TopologyError> {
         if !k.is_multiple_of(2) {
             return Err(TopologyError::new(
                 format!("a fat-tree needs an even k, and this is {k}"),
@@ -128,8 +138,8 @@ impl Topology {
         }
         let half = usize::from(k / 2);
         let (tier, cores) = (2 * half * half, half * half);
-        let hosts = tier * half;
-        let mut topology = Self::racks(hosts, half, 2 * tier + cores, 2 * hosts, edge)?;
+        let (rack, core_links) = (usize::from(rack), 2 * tier * half);
+        let mut topology = Self::racks(tier * rack, rack, 2 * tier + cores, core_links, edge)?;
         for position in 0..tier {
             let (pod, plane) = (position / half, position % half);
             let aggregation = topology.switch(tier + position);
@@ -151,12 +161,14 @@ impl Topology {
         self.forget_paths();
     }
 
-    /// Replaces the link at `port`, in both directions.
-    pub fn set_cable(&mut self, port: Endpoint, cable: Cable) {
-        for end in [port, self.link(port).peer] {
-            let link = &mut self.ports[end.node.index()][end.port.index()];
-            (link.rate, link.delay) = (cable.rate, cable.delay);
-            link.impairments = cable.impairments;
+    /// Replaces the link at each of these ports, in both directions.
+    pub fn set_cables(&mut self, cables: impl IntoIterator<Item = (Endpoint, Cable)>) {
+        for (port, cable) in cables {
+            for end in [port, self.link(port).peer] {
+                let link = &mut self.ports[end.node.index()][end.port.index()];
+                (link.rate, link.delay) = (cable.rate, cable.delay);
+                link.impairments = cable.impairments;
+            }
         }
         self.forget_paths();
     }

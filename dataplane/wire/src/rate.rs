@@ -29,7 +29,7 @@ impl Rate {
     /// The slowest link that Weir supports.
     pub const MIN_LINK: Self = Self::from_mbps(1);
     /// The fastest link that Weir supports.
-    pub const MAX_LINK: Self = Self::from_gbps(400);
+    pub const MAX_LINK: Self = Self::from_gbps(1600);
 
     /// A rate in bits a second.
     pub const fn from_bps(bps: u64) -> Self {
@@ -75,7 +75,8 @@ impl Rate {
 
 impl fmt::Display for Rate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const UNITS: [(u64, &str); 4] = [
+        const UNITS: [(u64, &str); 5] = [
+            (1_000_000_000_000, "Tbps"),
             (1_000_000_000, "Gbps"),
             (1_000_000, "Mbps"),
             (1_000, "Kbps"),
@@ -155,6 +156,7 @@ mod tests {
     #[test]
     fn quantities_print_in_their_largest_unit() {
         assert_eq!(Rate::from_mbps(2_500).to_string(), "2.5Gbps");
+        assert_eq!(Rate::MAX_LINK.to_string(), "1.6Tbps");
         assert_eq!(Span::from_micros(100).to_string(), "100us");
         assert_eq!(Bytes(0).to_string(), "0B");
     }

@@ -1,4 +1,4 @@
-//! Time in whole picoseconds: a byte lasts 20 ps at 400 Gb/s.
+//! Time in whole picoseconds: a byte lasts 5 ps at 1.6 Tb/s.
 
 use std::fmt;
 use std::ops::{Add, AddAssign, Div, Mul, Sub};

@@ -7,6 +7,7 @@ use std::net::Ipv4Addr;
 use weir_hoststack::{Host, HostConfig, Neighbours, PROTOCOLS, Protocol, Signal, Transport};
 use weir_ports::{PortInfo, PortOptions, PortSpec};
 use weir_switch::Allocation;
+use weir_wire::header::shim::Grant;
 use weir_wire::{Bytes, PortId, Rate, Span};
 
 /// The settings of a [`Stack`](crate::Stack).
@@ -89,8 +90,12 @@ impl Config {
                 "{name} needs the link's rate; set `Config::rate`"
             ))),
             Some(rate) if !(Rate::MIN_LINK..=Rate::MAX_LINK).contains(&rate) => {
-                Err(invalid("give a rate from 1Mbps to 400Gbps"))
+                Err(invalid("give a rate from 1Mbps to 1.6Tbps"))
             }
+            Some(rate) if *signal == Signal::D3 && rate > Grant::MAX_LINK => Err(invalid(format!(
+                "D3's header holds a rate of at most {}; lower the rate, or use rcp or pdq",
+                Grant::MAX_LINK
+            ))),
             _ => Ok(()),
         }
     }

@@ -37,7 +37,7 @@ const TIME_UNITS: [(u64, &[&str]); 7] = [
     (3_600_000_000_000_000, &["h", "hr", "hour"]),
 ];
 
-/// A link's rate, 1 Mb/s to 400 Gb/s: `10G`, `10Gbps`, `10 Gbit/s`.
+/// A link's rate, 1 Mb/s to 1.6 Tb/s: `10G`, `10Gbps`, `10 Gbit/s`.
 pub fn rate(text: &str) -> Result<Rate, Invalid> {
     let (number, unit) = split(text, "rate", RATE_HINT)?;
     let (scale, rest) = decimal_prefix(unit);
@@ -228,7 +228,7 @@ mod tests {
     #[test]
     fn what_is_ambiguous_or_out_of_range_is_refused() {
         for text in [
-            "10", "10GB", "10GB/s", "10GBps", "401G", "1kbps", "fast", "10us",
+            "10", "10GB", "10GB/s", "10GBps", "1601G", "1kbps", "fast", "10us",
         ] {
             assert!(rate(text).is_err(), "{text}");
         }

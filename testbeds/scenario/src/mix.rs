@@ -1,6 +1,8 @@
 //! The protocols of a run, and whether they can share its network.
 
 use weir_hoststack::{Protocol, Signal};
+use weir_wire::Rate;
+use weir_wire::header::shim::Grant;
 
 use crate::Error;
 use crate::document::{Boolean, Table};
@@ -96,6 +98,20 @@ impl Mix {
                      topology crosses {switches}"
                 ),
                 "shorten the longest path, or use rcp or pdq",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses a protocol that cannot fill the link of the `fastest` host.
+    pub(crate) fn check_rate(&self, fastest: Rate) -> Result<(), Error> {
+        let most = Grant::MAX_LINK;
+        match self.with(Signal::D3) {
+            Some(d3) if fastest > most => Err(d3.place.error(
+                format!(
+                    "D3's header holds a rate of at most {most}, and a host's link has {fastest}"
+                ),
+                "slow the hosts' links (those between switches may be faster), or use rcp or pdq",
             )),
             _ => Ok(()),
         }

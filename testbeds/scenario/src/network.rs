@@ -1,5 +1,8 @@
 //! `[topology]`, and the figures of it that defaults scale with.
 
+mod overrides;
+mod oversubscription;
+
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
@@ -29,7 +32,7 @@ const CABLE_KEYS: &[&str] = &[
     "reorder_delay",
 ];
 
-const COMMON_KEYS: &[&str] = &["mtu", "jitter", "failure"];
+const COMMON_KEYS: &[&str] = &["mtu", "jitter", "failure", "override"];
 
 /// What builds a topology from its table. A file has none.
 type Shape = Option<fn(&mut Table) -> Result<Topology, Error>>;
@@ -40,7 +43,10 @@ const SHAPES: Choice<'_, (&[&str], Shape)> = Choice(
         ("star", (&["hosts"], Some(star))),
         (
             "dumbbell",
-            (&["hosts", "core_rate", "core_delay"], Some(dumbbell)),
+            (
+                &["hosts", "oversubscription", "core_rate", "core_delay"],
+                Some(dumbbell),
+            ),
         ),
         (
             "leaf-spine",
@@ -49,6 +55,7 @@ const SHAPES: Choice<'_, (&[&str], Shape)> = Choice(
                     "leaves",
                     "hosts_per_leaf",
                     "spines",
+                    "oversubscription",
                     "core_rate",
                     "core_delay",
                 ],
@@ -57,7 +64,16 @@ const SHAPES: Choice<'_, (&[&str], Shape)> = Choice(
         ),
         (
             "fat-tree",
-            (&["k", "core_rate", "core_delay"], Some(fat_tree)),
+            (
+                &[
+                    "k",
+                    "hosts_per_edge",
+                    "oversubscription",
+                    "core_rate",
+                    "core_delay",
+                ],
+                Some(fat_tree),
+            ),
         ),
         ("custom", (&["hosts", "link"], Some(custom))),
         ("file", (&["file"], None)),
@@ -87,6 +103,7 @@ impl Network {
         };
         // Written only if given, so that a stored sweep resolves to the same text, and resumes.
         topology.set_mtu(table.optional("mtu", &AnyMtu)?.unwrap_or_default());
+        overrides::apply(table, &mut topology)?;
         let links = topology.switches().flat_map(|node| topology.ports(node));
         let host_rates = topology.hosts().map(|host| topology.uplink(host).rate);
         Ok(Self {
@@ -140,7 +157,7 @@ fn star(table: &mut Table) -> Result<Topology, Error> {
 
 fn dumbbell(table: &mut Table) -> Result<Topology, Error> {
     let hosts = count(table, "hosts", 2)?;
-    let (edge, core) = edge_and_core(table)?;
+    let (edge, core) = edge_and_core(table, hosts.div_ceil(2), 1)?;
     Topology::dumbbell(hosts, edge, core).map_err(|error| blame(error, table.place("hosts")))
 }
 
@@ -148,15 +165,18 @@ fn leaf_spine(table: &mut Table) -> Result<Topology, Error> {
     let leaves = count(table, "leaves", 1)?;
     let hosts_per_leaf = count(table, "hosts_per_leaf", 1)?;
     let spines = count(table, "spines", 1)?;
-    let (edge, core) = edge_and_core(table)?;
+    let (edge, core) = edge_and_core(table, hosts_per_leaf, spines)?;
     let built = Topology::leaf_spine(leaves, hosts_per_leaf, spines, edge, core);
     built.map_err(|error| blame(error, table.heading()))
 }
 
 fn fat_tree(table: &mut Table) -> Result<Topology, Error> {
     let k = table.required("k", &(2..=32u64))? as u16;
-    let (edge, core) = edge_and_core(table)?;
-    Topology::fat_tree(k, edge, core).map_err(|error| blame(error, table.place("k")))
+    let rack = table.optional("hosts_per_edge", &(1..=MAX_HOSTS as u64))?;
+    let rack = rack.map_or(k / 2, |hosts| hosts as u16);
+    let (edge, core) = edge_and_core(table, rack, k / 2)?;
+    let built = Topology::fat_tree_with_racks(k, rack, edge, core);
+    built.map_err(|error| blame(error, table.place("k")))
 }
 
 fn custom(table: &mut Table) -> Result<Topology, Error> {
@@ -245,10 +265,11 @@ fn impaired(table: &mut Table, rate: Rate, delay: Span) -> Result<Cable, Error> 
     })
 }
 
-fn edge_and_core(table: &mut Table) -> Result<(Cable, Cable), Error> {
+/// The links of hosts and those between switches, where a rack has so many `hosts` and `uplinks`.
+fn edge_and_core(table: &mut Table, hosts: u16, uplinks: u16) -> Result<(Cable, Cable), Error> {
     let edge = cable(table)?;
     let core = Cable {
-        rate: table.or("core_rate", &RATE, edge.rate)?,
+        rate: oversubscription::core_rate(table, edge.rate, hosts, uplinks)?,
         delay: table.or("core_delay", &DELAY, edge.delay)?,
         ..edge
     };

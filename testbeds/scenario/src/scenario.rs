@@ -224,6 +224,7 @@ impl Scenario {
         let mut senders = Senders::gather(&root, &entries)?;
         let mut table = root.section("switch", "[switch]")?;
         let switch = SwitchSettings::read(&mut table, &network, &senders.mix)?;
+        senders.mix.check_rate(network.fastest_host)?;
         for survey in surveys {
             senders.mix.check_path(survey.switches)?;
             if survey.multipath && switch.balance == Balance::Spray {

@@ -234,6 +234,10 @@ impl From<Nanos> for Span {
 }
 
 impl Grant {
+    /// The fastest link whose whole rate a grant can hold. This limits the links of D3's hosts;
+    /// those between switches may be faster, as no flow gets more than its own link's rate.
+    pub const MAX_LINK: Rate = Rate::from_gbps(500);
+
     const RATE_BITS: u32 = 29;
     const MAX_KBPS: u32 = (1 << Self::RATE_BITS) - 1;
 

@@ -35,7 +35,7 @@ pub(super) fn dilation(plan: &Plan, fabric: &mut Fabric<'_>) -> Result<f64, Erro
     let (topology, host) = (&plan.topology, NodeId(0));
     let edge = topology.uplink(host).peer;
     let mut config = plan.switches[edge.node.index() - topology.hosts().len()].clone();
-    config.ports[edge.port.index()].link.rate = Some(Rate::MAX_LINK);
+    config.ports[edge.port.index()].link.rate = Some(Rate::from_gbps(400));
     let mut running = fabric.start(&[(edge.node, &config)], 1.0)?;
     let port = PortId(first_port(plan, edge.node).0 + edge.port.0);
     let frame = request(fabric.setup.kind, host.address());

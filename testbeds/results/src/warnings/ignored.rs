@@ -12,7 +12,7 @@ fn means_nothing_without_packets(key: &str) -> bool {
     match Vec::from_iter(key.split('.'))[..] {
         ["switch" | "transport", ..] | ["traffic", "transport", ..] => true,
         ["topology", .., last] => {
-            ["loss", "duplicate", "jitter"].contains(&last)
+            ["loss", "duplicate", "jitter", "oversubscription"].contains(&last)
                 || last.starts_with("reorder")
                 || last.starts_with("core_")
         }
