@@ -1,6 +1,7 @@
 //! Finding TCP and UDP in any frame that Linux may send, with VLAN tags or IPv6.
 
 use weir_wire::checksum::Checksum;
+use weir_wire::header::Ethernet;
 
 use crate::packet::ADDRESSES;
 
@@ -27,7 +28,7 @@ impl Layout {
     pub(crate) fn network(frame: &[u8]) -> Option<(usize, u16)> {
         for at in [ADDRESSES, ADDRESSES + 4, ADDRESSES + 8] {
             let ether_type = u16::from_be_bytes(*frame.get(at..)?.first_chunk()?);
-            if !matches!(ether_type.into(), libc::ETH_P_8021Q | libc::ETH_P_8021AD) {
+            if !matches!(ether_type, Ethernet::VLAN | Ethernet::SERVICE_VLAN) {
                 return Some((at + 2, ether_type));
             }
         }

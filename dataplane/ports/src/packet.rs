@@ -4,6 +4,7 @@ use std::ptr::NonNull;
 use std::slice;
 
 use weir_wire::Frame;
+use weir_wire::header::Ethernet;
 
 use crate::dpdk;
 use crate::pool::BUFFER_SIZE;
@@ -62,8 +63,8 @@ impl Packet {
             .bytes()
             .get(ADDRESSES..)?
             .first_chunk::<{ TAG + 2 }>()?;
-        let ether_type = i32::from(u16::from_be_bytes([tag[0], tag[1]]));
-        matches!(ether_type, libc::ETH_P_8021Q | libc::ETH_P_8021AD).then(|| {
+        let ether_type = u16::from_be_bytes([tag[0], tag[1]]);
+        matches!(ether_type, Ethernet::VLAN | Ethernet::SERVICE_VLAN).then(|| {
             self.bytes_mut().copy_within(..ADDRESSES, TAG);
             self.grow_front(-(TAG as i32));
             tag

@@ -65,6 +65,11 @@ impl Ethernet {
     pub const IPV4: u16 = 0x0800;
     /// The EtherType of ARP.
     pub const ARP: u16 = 0x0806;
+    /// The EtherType of an 802.1Q VLAN tag.
+    pub const VLAN: u16 = 0x8100;
+    /// The EtherType of an 802.1ad service tag, the outer of two VLAN tags.
+    #[doc(alias = "QinQ")]
+    pub const SERVICE_VLAN: u16 = 0x88a8;
 
     /// The EtherType that follows any VLAN tags at the start of `rest`, and their length. `None` if
     /// a tag is cut short.
@@ -78,7 +83,7 @@ impl Ethernet {
 }
 
 /// The EtherTypes of VLAN tags: 802.1Q, 802.1ad, and the outer tag that was in use before 802.1ad.
-const TAG_TYPES: [u16; 3] = [0x8100, 0x88a8, 0x9100];
+const TAG_TYPES: [u16; 3] = [Ethernet::VLAN, Ethernet::SERVICE_VLAN, 0x9100];
 /// A deeper stack of tags is left unread.
 const MAX_TAGS: usize = 8;
 

@@ -18,8 +18,7 @@ use super::probe::{self, Findings, Probe, Sighting};
 use super::rewrite::{readdress, tcp_ports};
 use super::roster::{Crossing, Roster, Station};
 
-/// The EtherType of an IEEE 802.1Q tag, and the bits of its other half that name the VLAN.
-const TAGGED: u16 = 0x8100;
+/// The bits of an IEEE 802.1Q tag that name the VLAN.
 const VLAN_ID: u16 = 0x0fff;
 /// The frames of our own that may wait for the next turn. Only a flood of ARP makes more.
 const MAX_REPLIES: usize = 256;
@@ -242,7 +241,7 @@ impl<'r> Border<'r> {
     #[inline]
     pub(super) fn tag(&self, port: PortId, frame: &mut Packet) {
         if let Some(id) = self.ports[port.index()].own.vlan {
-            frame.insert_tag((u32::from(TAGGED) << 16 | u32::from(id)).to_be_bytes());
+            frame.insert_tag((u32::from(Ethernet::VLAN) << 16 | u32::from(id)).to_be_bytes());
         }
     }
 
