@@ -105,13 +105,14 @@ pub(super) fn inventory(input: &[u8]) {
 
 /// The files of a stored run, parted by NULs. Their checksums are made to match, and they are drawn.
 pub(super) fn results(input: &[u8]) {
-    const FILES: [&str; 6] = [
+    const FILES: [&str; 7] = [
         "summary.json",
         "scenario.toml",
         "flows.csv",
         "rounds.csv",
         "port-series.csv",
         "flow-series.csv",
+        "setup.json",
     ];
     let mut parts = input.split(|&byte| byte == 0);
     let mut checksums = String::new();

@@ -15,6 +15,7 @@ mod leftovers;
 mod metric;
 mod offered;
 mod outcome;
+mod setup;
 mod sheets;
 mod spread;
 mod statistics;
@@ -47,6 +48,7 @@ pub mod internal {
     pub use crate::coflows::CLASSES;
     pub use crate::comparison::{FOLDER_KEY, shown};
     pub use crate::drawings::{CHART_SIGNATURE, PAGE_SIGNATURE, save_drawings};
+    pub use crate::setup::{Limits, Node, Port, Setup};
     pub use crate::sheets::{QUEUE_DELAYS, QUEUE_LENGTHS, number, text, to_bytes};
     pub use crate::table::{BOLD, DIM, measured};
     pub use crate::unit::{counted, grouped};
@@ -153,6 +155,8 @@ impl<'a> Report<'a> {
         for (name, contents) in inputs {
             folder.add(name, |path| fs::write(path, contents))?;
         }
+        let setup = setup::Setup::of(self.plan).to_json();
+        folder.add(setup::FILE, |path| fs::write(path, setup))?;
         folder.add("flows.csv", |path| self.write_flows(path))?;
         if !self.coflows.is_empty() {
             folder.add("coflows.csv", |path| self.write_coflows(path))?;

@@ -26,7 +26,7 @@ pub(crate) fn distribution(runs: &[Detail]) -> Option<Chart> {
     let mut chart = Chart::new("fct-cdf", "Distribution of completion times", x, y);
     for run in runs {
         let measured = run.flows.iter().filter(|flow| flow.is_measured());
-        let sized = measured.filter(|flow| run.plan.flows[flow.id].bytes.is_some());
+        let sized = measured.filter(|flow| !run.setup.is_long(flow.id));
         let times = sized.clone().filter_map(|flow| flow.fct_ns).collect();
         let steps = steps(run, times, sized.count());
         chart.add(&run.label, run.pen, Mark::Line, steps);
@@ -116,13 +116,8 @@ pub(crate) fn slowdowns(runs: &[Detail]) -> [Option<Chart>; 2] {
 /// Completion time by size beside processor sharing, if all flows have a size and one receiver.
 pub(crate) fn against_sharing(runs: &[Detail]) -> Option<Chart> {
     let first = runs.first()?;
-    let receiver = first.plan.flows.first()?.dst;
-    if first
-        .plan
-        .flows
-        .iter()
-        .any(|flow| flow.dst != receiver || flow.bytes.is_none())
-    {
+    let (_, receiver) = *first.flow_ends.first()?;
+    if !first.setup.long_flows.is_empty() || first.flow_ends.iter().any(|ends| ends.1 != receiver) {
         return None;
     }
     let y = Axis::new("Mean FCT", Unit::Nanos, Scale::Log);
@@ -135,7 +130,10 @@ pub(crate) fn against_sharing(runs: &[Detail]) -> Option<Chart> {
             by_size(run, |flow| flow.fct_ns, |spread| spread.mean),
         );
     }
-    if runs.iter().all(|run| run.plan.flows == first.plan.flows) {
+    if runs
+        .iter()
+        .all(|run| run.setup.traffic_hash == first.setup.traffic_hash)
+    {
         let shared = by_size(first, |flow| flow.shared_ns, |spread| spread.mean);
         chart.add("processor sharing", Pen::REFERENCE, Mark::Line, shared);
     }

@@ -1,17 +1,16 @@
 //! The flows and time series of a stored run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use weir_scenario::{Plan, Scenario};
-use weir_switch::Depth;
 use weir_topology::{Endpoint, NodeId};
+use weir_wire::PortId;
 
 use super::coflows::CoflowRow;
 use crate::plot::{Axis, Pen};
-use weir_results::internal::{QUEUE_DELAYS, QUEUE_LENGTHS};
+use weir_results::internal::{Limits, QUEUE_DELAYS, QUEUE_LENGTHS, Setup, text};
 use weir_results::{Error, StoredRun, Summary};
 
 /// All that a run recorded. Times are in nanoseconds.
@@ -20,12 +19,15 @@ pub(crate) struct Detail<'a> {
     pub(crate) label: String,
     pub(crate) pen: Pen,
     pub(crate) summary: &'a Summary,
-    pub(crate) plan: Plan,
+    pub(crate) setup: Setup,
     /// The resolved scenario.
     pub(crate) scenario: String,
     /// In order of id.
     pub(crate) flows: Vec<FlowRow>,
+    /// The sender and receiver of each.
+    pub(crate) flow_ends: Vec<(NodeId, NodeId)>,
     pub(crate) coflows: Vec<CoflowRow>,
+    switch_ports: HashMap<String, Endpoint>,
     pub(crate) ports: BTreeMap<Endpoint, Vec<PortSample>>,
     /// By id, for the flows that have a series.
     pub(crate) traces: BTreeMap<usize, Vec<FlowSample>>,
@@ -49,6 +51,9 @@ pub(crate) enum Fate {
 #[derive(Deserialize)]
 pub(crate) struct FlowRow {
     pub(crate) id: usize,
+    src: Box<str>,
+    dst: Box<str>,
+    transport: Box<str>,
     pub(crate) bytes: f64,
     pub(crate) start_ns: Option<f64>,
     pub(crate) end_ns: Option<f64>,
@@ -88,58 +93,40 @@ pub(crate) struct FlowSample {
     pub(crate) ecn_echoes: u32,
 }
 
-/// The depths of a switch port, in packets.
-#[derive(Clone, Copy, Serialize)]
-pub(crate) struct Limits {
-    pub(crate) buffer: f64,
-    /// Absent too if no packet of the run could be marked.
-    pub(crate) k: Option<f64>,
-    /// Whether the buffer is really in bytes. It counts as full frames, and more small ones fit.
-    pub(crate) in_bytes: bool,
-}
-
 impl<'a> Detail<'a> {
     pub(crate) fn read(run: &'a StoredRun, label: String, pen: Pen) -> Result<Self, Error> {
-        let path = run.folder().join("scenario.toml");
-        let scenario = Scenario::load(&path, &[]).map_err(Error::unreadable(&path))?;
+        let (setup, path) = (Setup::read(run)?, |name| run.folder().join(name));
         let mut detail = Self {
             label,
             pen,
             summary: run.summary(),
-            plan: scenario.plan().map_err(Error::unreadable(&path))?,
-            scenario: scenario.resolved().toml.clone(),
-            flows: rows(&run.folder().join("flows.csv"))?,
+            scenario: std::fs::read_to_string(path("scenario.toml")).unwrap_or_default(),
+            flows: rows(&path("flows.csv"))?,
+            flow_ends: Vec::new(),
             coflows: match run.summary().coflows {
-                Some(_) => rows(&run.folder().join("coflows.csv"))?,
+                Some(_) => rows(&path("coflows.csv"))?,
                 None => Vec::new(),
             },
+            switch_ports: switch_ports(&setup),
             ports: BTreeMap::new(),
             traces: BTreeMap::new(),
-            begin: 0.0,
+            begin: setup.first_start_ns as f64,
             queue_lengths: distribution(run, QUEUE_LENGTHS)?,
             queue_delays: distribution(run, QUEUE_DELAYS)?,
+            setup,
         };
-        let first_start = detail.plan.first_start().elapsed().as_nanos() as f64;
-        if first_start < detail.end() {
-            detail.begin = first_start;
+        if detail.begin >= detail.end() {
+            detail.begin = 0.0;
         }
-        if !detail
-            .flows
-            .iter()
-            .map(|flow| flow.id)
-            .eq(0..detail.plan.flows.len())
-        {
-            return Err(Error::unreadable(&path)(
-                "its flows are not those of flows.csv",
-            ));
-        }
-        for sample in rows::<PortSample>(&run.folder().join("port-series.csv"))? {
-            let port = detail.plan.topology.port(&sample.port);
-            if let Some(port) = port.filter(|port| !detail.plan.topology.is_host(port.node)) {
+        detail.flow_ends = flow_ends(&detail.setup, &detail.flows).ok_or_else(|| {
+            Error::unreadable(&path("flows.csv"))("its flows are not those of the scenario")
+        })?;
+        for sample in rows::<PortSample>(&path("port-series.csv"))? {
+            if let Some(&port) = detail.switch_ports.get(&*sample.port) {
                 detail.ports.entry(port).or_default().push(sample);
             }
         }
-        for sample in rows::<FlowSample>(&run.folder().join("flow-series.csv"))? {
+        for sample in rows::<FlowSample>(&path("flow-series.csv"))? {
             if sample.id < detail.flows.len() {
                 detail.traces.entry(sample.id).or_default().push(sample);
             }
@@ -154,7 +141,7 @@ impl<'a> Detail<'a> {
     /// The switch ports whose series show traffic, in the summary's order of congestion.
     pub(crate) fn busiest_ports(&self) -> Vec<Endpoint> {
         let ports = self.summary.most_congested().into_iter();
-        let ports = ports.filter_map(|port| self.plan.topology.port(&port.name));
+        let ports = ports.filter_map(|port| self.switch_ports.get(&*text(&port.name)).copied());
         let is_busy = |sample: &PortSample| sample.rate_bps > 0.0 || sample.drops > 0;
         let series = |port| self.ports.get(&port).into_iter().flatten();
         ports.filter(|&port| series(port).any(is_busy)).collect()
@@ -171,39 +158,45 @@ impl<'a> Detail<'a> {
         (from > self.begin || until < self.end()).then_some((from, until))
     }
 
+    /// The depths of a switch port. It has no K if no packet of the run could be marked.
     pub(crate) fn limits(&self, port: Endpoint) -> Limits {
-        let switch = port.node.index() - self.plan.topology.hosts().len();
-        let config = &self.plan.switches[switch].ports[port.port.index()];
-        let packets = |depth| match depth {
-            Depth::Packets(packets) => f64::from(packets),
-            Depth::Bytes(bytes) => (bytes.0 / self.plan.mtu().frame() as u64) as f64,
-        };
-        let markable = self.summary.ecn.capable > 0;
-        Limits {
-            buffer: packets(config.buffer).max(1.0),
-            k: config.ecn_threshold.filter(|_| markable).map(packets),
-            in_bytes: matches!(config.buffer, Depth::Bytes(_)),
-        }
-    }
-
-    /// The sender and receiver of a flow.
-    pub(crate) fn ends(&self, flow: usize) -> (NodeId, NodeId) {
-        (self.plan.flows[flow].src, self.plan.flows[flow].dst)
+        let limits = self.setup.port(port).limits.expect("a switch port");
+        let k = limits.k.filter(|_| self.summary.ecn.capable > 0);
+        Limits { k, ..limits }
     }
 
     /// The name and pen of a flow's own transport, or of the scheduler that sets its rate.
     pub(crate) fn transport(&self, flow: usize) -> (String, Pen) {
-        let transport = &self.plan.transports[usize::from(self.plan.flows[flow].transport)];
         let scheduler = self.summary.scheduler.as_deref();
-        let name = scheduler.unwrap_or(transport.transport.protocol.name);
+        let name = scheduler.unwrap_or(&self.flows[flow].transport);
         (super::names::value(name), Pen::of(&[name]))
     }
 
     /// Such as `h1→h0`.
     pub(crate) fn route(&self, flow: usize) -> String {
-        let ((src, dst), topology) = (self.ends(flow), &self.plan.topology);
-        format!("{}→{}", topology.name(src), topology.name(dst))
+        let (src, dst) = self.flow_ends[flow];
+        format!("{}→{}", self.setup.name(src), self.setup.name(dst))
     }
+}
+
+/// The ports of the switches, by their names as the CSV files have them.
+fn switch_ports(setup: &Setup) -> HashMap<String, Endpoint> {
+    let switches = (setup.hosts..setup.nodes.len()).map(|id| NodeId(id as u16));
+    let ports = switches.flat_map(|node| {
+        let ids = (0..setup.ports(node).len()).map(|id| PortId(id as u16));
+        ids.map(move |port| Endpoint { node, port })
+    });
+    let named = ports.map(|port| (text(&setup.port_name(port)).into_owned(), port));
+    named.collect()
+}
+
+/// The sender and receiver of each flow, if the rows are the flows of `setup`.
+fn flow_ends(setup: &Setup, flows: &[FlowRow]) -> Option<Vec<(NodeId, NodeId)>> {
+    let hosts = (0..setup.hosts).map(|id| NodeId(id as u16));
+    let hosts: HashMap<_, _> = hosts.map(|host| (text(setup.name(host)), host)).collect();
+    let ends = |flow: &FlowRow| Some((*hosts.get(&*flow.src)?, *hosts.get(&*flow.dst)?));
+    let in_order = flows.iter().map(|flow| flow.id).eq(0..setup.flows);
+    in_order.then(|| flows.iter().map(ends).collect())?
 }
 
 impl FlowRow {

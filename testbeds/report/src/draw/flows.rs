@@ -20,13 +20,10 @@ const INTERVALS: f64 = 100.0;
 fn lanes<'a>(run: &'a Detail) -> BTreeMap<usize, Vec<&'a [FlowSample]>> {
     let mut lanes: BTreeMap<usize, Vec<&[FlowSample]>> = BTreeMap::new();
     for (&id, samples) in &run.traces {
-        let incast = run
-            .plan
-            .incasts
-            .iter()
-            .find(|incast| incast.flows.contains(&id));
-        let first = incast.map_or(id, |incast| {
-            incast.flows.start + (id - incast.flows.start) % incast.senders.len()
+        let mut incasts = run.setup.incasts.iter();
+        let incast = incasts.find(|(flows, _)| flows.contains(&id));
+        let first = incast.map_or(id, |(flows, senders)| {
+            flows.start + (id - flows.start) % senders
         });
         lanes.entry(first).or_default().push(samples);
     }
@@ -198,7 +195,7 @@ fn arrived_by(samples: &[FlowSample], time: f64) -> f64 {
 
 /// The first flows from start to end, with their deadlines.
 pub(crate) fn timeline(run: &Detail) -> Option<Chart> {
-    run.plan.flows.iter().find(|flow| flow.bytes.is_some())?;
+    (0..run.flows.len()).find(|&id| !run.setup.is_long(id))?;
     let lives = run
         .flows
         .iter()
@@ -228,7 +225,7 @@ pub(crate) fn timeline(run: &Detail) -> Option<Chart> {
     let kind = |flow: &FlowRow| match flow.status {
         Fate::Completed if flow.timeouts > 0 => "had a timeout",
         Fate::Completed => "completed",
-        Fate::Unfinished if run.plan.flows[flow.id].bytes.is_none() => "endless",
+        Fate::Unfinished if run.setup.is_long(flow.id) => "endless",
         Fate::Unfinished => "unfinished",
         Fate::Terminated => "given up",
     };

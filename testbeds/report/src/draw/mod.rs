@@ -9,7 +9,8 @@ mod keys;
 pub(crate) mod names;
 pub(crate) mod queues;
 
-pub(crate) use detail::{Detail, Fate, FlowRow, FlowSample, Limits, PortSample};
+pub(crate) use detail::{Detail, Fate, FlowRow, FlowSample, PortSample};
+pub(crate) use weir_results::internal::Limits;
 
 use crate::plot::{Axis, Chart};
 use weir_results::Unit;

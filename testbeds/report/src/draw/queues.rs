@@ -73,7 +73,7 @@ fn common_measured(runs: &[Detail]) -> Option<(f64, f64)> {
 /// The queue of one run, with its marks and drops.
 pub(crate) fn queue(run: &Detail) -> Option<Chart> {
     let port = *run.busiest_ports().first()?;
-    let (samples, name) = (run.bottleneck(), run.plan.topology.port_name(port));
+    let (samples, name) = (run.bottleneck(), run.setup.port_name(port));
     let y = Axis::linear("Queue", Unit::Packets);
     let mut chart = Chart::new("queue", format!("Queue at {name}"), run.time_axis(), y);
     chart.measured = run.measured();
@@ -98,7 +98,7 @@ pub(crate) fn queue(run: &Detail) -> Option<Chart> {
             "The port that dropped or queued the most. Each point is the peak of its interval."
         }
     };
-    let among = match run.plan.source.given_keys.contains("measure.port_series") {
+    let among = match run.setup.chosen_port_series {
         true => " Only the ports of measure.port_series were compared.",
         false => "",
     };
@@ -193,10 +193,7 @@ pub(crate) fn round_trips(runs: &[Detail]) -> Option<Chart> {
     let y = Axis::linear("Smoothed RTT", Unit::Nanos);
     let mut chart = Chart::new("rtt", "Round-trip time", longest(runs), y);
     for run in runs {
-        let long = run
-            .traces
-            .iter()
-            .find(|(id, _)| run.plan.flows[**id].bytes.is_none());
+        let long = run.traces.iter().find(|(id, _)| run.setup.is_long(**id));
         let samples = long.into_iter().flat_map(|(_, samples)| samples);
         let rtts = samples.filter_map(|sample| Some((sample.time_ns, sample.rtt_ns?)));
         chart.add(&run.label, run.pen, Mark::Line, thin(rtts));

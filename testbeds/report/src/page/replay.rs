@@ -99,21 +99,21 @@ pub(super) fn figure(run: &Detail) -> String {
 }
 
 fn replay<'a>(run: &'a Detail, ports: &[Endpoint]) -> Replay<'a> {
-    let topology = &run.plan.topology;
+    let setup = &run.setup;
     let count = (MAX_READINGS / ports.len()).min(MAX_FRAMES);
     let frames = Frames {
         count,
         start: run.begin,
         step: (run.end() - run.begin) / count as f64,
     };
-    let ends = |port: &Endpoint| [port.node, topology.link(*port).peer.node];
+    let ends = |port: &Endpoint| [port.node, setup.port(*port).peer];
     let nodes: BTreeSet<NodeId> = ports.iter().flat_map(ends).collect();
     let mut states = host_states(run, frames);
     let node = |(node, (x, y)): (NodeId, (f64, f64))| Node {
-        name: topology.name(node),
+        name: setup.name(node),
         x: x as f32,
         y: y as f32,
-        states: topology.is_host(node).then(|| {
+        states: setup.is_host(node).then(|| {
             let states = states
                 .remove(&node)
                 .unwrap_or_else(|| vec![State::Idle; count]);
@@ -137,7 +137,7 @@ fn replay<'a>(run: &'a Detail, ports: &[Endpoint]) -> Replay<'a> {
         };
         port.fill(
             &run.ports[endpoint],
-            topology.link(*endpoint).rate.as_bps() as f64,
+            setup.port(*endpoint).rate_bps as f64,
             frames,
         );
         port
@@ -147,10 +147,7 @@ fn replay<'a>(run: &'a Detail, ports: &[Endpoint]) -> Replay<'a> {
         frames: count,
         start: frames.start,
         step: frames.step,
-        nodes: layout::place(&run.plan, &nodes)
-            .into_iter()
-            .map(node)
-            .collect(),
+        nodes: layout::place(run, &nodes).into_iter().map(node).collect(),
         ports: ports.iter().map(port).collect(),
     }
 }
@@ -181,7 +178,7 @@ fn host_states(run: &Detail, frames: Frames) -> BTreeMap<NodeId, Vec<State>> {
     let mut hosts: BTreeMap<NodeId, Vec<State>> = BTreeMap::new();
     let mut note = |flow: usize, (from, to): (f64, f64), state: State| {
         let states = hosts
-            .entry(run.ends(flow).0)
+            .entry(run.flow_ends[flow].0)
             .or_insert_with(|| vec![State::Idle; frames.count]);
         for shown in &mut states[frames.during(from, to)] {
             *shown = state.max(*shown);
