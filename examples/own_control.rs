@@ -97,7 +97,7 @@ fn it_fills_the_link_with_a_short_queue_in_the_simulator_and_live() {
     let overrides: Vec<String> = small.split(' ').map(String::from).collect();
     for target in ["sim", "xdp"] {
         let in_ci = std::env::var("CI").is_ok_and(|ci| ci == "true");
-        if target == "xdp" && !rustix::process::geteuid().is_root() && !in_ci {
+        if target == "xdp" && !nix::unistd::geteuid().is_root() && !in_ci {
             return writeln!(
                 std::io::stderr(),
                 "skipped own_control on xdp: it needs root"

@@ -1,6 +1,6 @@
 //! Coflows from end to end: result files, refusals, and schedules with real packets.
 
-use rustix::process::geteuid;
+use nix::unistd::geteuid;
 
 use crate::namespace::skip;
 use crate::support::{Ended, Folder, cores_to_myself, number};

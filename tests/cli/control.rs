@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
-use rustix::process::geteuid;
+use nix::unistd::geteuid;
 use serde_json::{Value, json};
 
 use crate::daemon::Daemon;

@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use rustix::process::geteuid;
+use nix::unistd::geteuid;
 use serde_json::Value;
 
 use crate::namespace::skip;

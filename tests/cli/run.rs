@@ -3,7 +3,8 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 
 use crate::support::{Ended, Folder, number, port};
 
@@ -225,7 +226,7 @@ fn an_interrupted_run_keeps_its_results_and_marks_them() {
     for _ in (0..3000).take_while(|_| folder.list(".").len() == 1) {
         std::thread::sleep(Duration::from_millis(10));
     }
-    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    kill(Pid::from_raw(child.id() as i32), Signal::SIGINT).unwrap();
     let ended = Ended::from(child.wait_with_output().unwrap()).with_status(3);
     assert!(ended.stdout.starts_with("INVALID RUN"), "{}", ended.stdout);
     assert!(folder.read("out/INVALID.txt").contains("interrupted"));

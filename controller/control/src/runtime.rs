@@ -35,7 +35,7 @@ fn is_locked(note: &Path) -> bool {
 }
 
 fn user() -> u32 {
-    rustix::process::geteuid().as_raw()
+    nix::unistd::geteuid().as_raw()
 }
 
 impl RuntimeFolder {

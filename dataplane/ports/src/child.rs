@@ -1,4 +1,4 @@
-//! Running another program that handles packets.
+//! Running another program that handles packets, and the priority of threads.
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -35,4 +35,16 @@ pub fn set_real_time(thread: i32, on: bool) -> io::Result<()> {
     parameters.sched_priority = on.into();
     // SAFETY: the kernel only reads the parameters, which outlive the call.
     check(unsafe { libc::sched_setscheduler(thread, policy, &parameters) }).map(drop)
+}
+
+/// The niceness of the calling thread.
+pub fn niceness() -> i32 {
+    // SAFETY: takes no pointer, and cannot fail for the caller itself.
+    unsafe { libc::getpriority(libc::PRIO_PROCESS, 0) }
+}
+
+/// Sets the niceness of the calling thread. Lowering it takes `CAP_SYS_NICE`.
+pub fn set_niceness(niceness: i32) -> io::Result<()> {
+    // SAFETY: takes no pointer.
+    check(unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, niceness) }).map(drop)
 }

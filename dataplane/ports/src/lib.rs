@@ -52,7 +52,7 @@ mod uplink;
 mod workers;
 mod xdp;
 
-pub use child::{end_with_thread, set_real_time};
+pub use child::{end_with_thread, niceness, set_niceness, set_real_time};
 pub use counters::{Drops, Lateness, PortCounters};
 pub use driver::Driver;
 pub use error::PortError;

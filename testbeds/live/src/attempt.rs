@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rustix::time::{ClockId, clock_gettime};
+use nix::time::{ClockId, clock_gettime};
 use weir_controller::control::Attendant;
 use weir_rig::INTERRUPTED;
 use weir_scenario::Plan;
@@ -139,6 +139,6 @@ impl Attempt<'_> {
 
 /// The seconds for which the threads of this process have run.
 fn processor_time() -> f64 {
-    let used = clock_gettime(ClockId::ProcessCPUTime);
-    used.tv_sec as f64 + used.tv_nsec as f64 * 1e-9
+    let used = clock_gettime(ClockId::CLOCK_PROCESS_CPUTIME_ID);
+    used.map_or(0.0, |used| Duration::from(used).as_secs_f64())
 }

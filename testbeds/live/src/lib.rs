@@ -24,7 +24,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::Instant;
 
-use rustix::thread::CapabilitySet;
+use caps::Capability;
 use weir_controller::control::{Access, Agent};
 use weir_ports::Backend;
 use weir_scenario::Plan;
@@ -72,8 +72,12 @@ impl Target {
 
     /// Obtains the right to make links, and tells how to open their ends.
     fn admit(self) -> Result<Backend, Error> {
-        let needed = CapabilitySet::SYS_ADMIN | CapabilitySet::NET_ADMIN | CapabilitySet::NET_RAW;
-        match (self, namespace::is_capable(needed)) {
+        let needed = [
+            Capability::CAP_SYS_ADMIN,
+            Capability::CAP_NET_ADMIN,
+            Capability::CAP_NET_RAW,
+        ];
+        match (self, needed.into_iter().all(namespace::is_capable)) {
             (Self::Dpdk, _) => Ok(Backend::Dpdk),
             (Self::Xdp, true) => Ok(Backend::Xdp),
             (Self::Xdp, false) => Err(Error::NeedsRoot),

@@ -118,7 +118,10 @@ struct Seat<'a> {
 
 impl Seat<'_> {
     fn shares_its_core(&self) -> bool {
-        let (cores, core) = (&self.shared.cores, rustix::thread::sched_getcpu());
+        let Ok(core) = nix::sched::sched_getcpu() else {
+            return false;
+        };
+        let cores = &self.shared.cores;
         if cores[self.own].load(Ordering::Relaxed) != core {
             cores[self.own].store(core, Ordering::Relaxed);
         }
@@ -135,7 +138,7 @@ impl Seat<'_> {
         look: &Look<'_, N>,
     ) {
         // On Linux this concerns the calling thread alone. Without the right, we do without.
-        let _ = rustix::process::setpriority_process(None, NICENESS);
+        let _ = weir_ports::set_niceness(NICENESS);
         let pairs = nodes.iter_mut().zip(meters);
         let mut nodes: Vec<_> = pairs.map(|(node, meter)| Metered { node, meter }).collect();
         let clock = self.clock;

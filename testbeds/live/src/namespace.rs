@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::os::fd::{AsRawFd, RawFd};
 use std::{io, panic, thread};
 
+use caps::{CapSet, Capability};
 use netlink_packet_core::{
     NLM_F_ACK, NLM_F_CREATE, NLM_F_EXCL, NLM_F_REQUEST, NetlinkMessage, NetlinkPayload,
 };
@@ -16,16 +17,14 @@ use netlink_packet_route::link::{
 };
 use netlink_sys::{Socket, protocols::NETLINK_ROUTE};
 use nix::sched::{CloneFlags, setns, unshare};
-use rustix::process::{Resource, getegid, geteuid, getrlimit, setrlimit};
-use rustix::thread::{
-    CapabilitySet, capabilities, configure_capability_in_ambient_set, set_capabilities,
-};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::unistd::{getegid, geteuid};
 
 use crate::Error;
 
-/// Whether this thread has all of `needed`, in its own user namespace.
-pub(crate) fn is_capable(needed: CapabilitySet) -> bool {
-    capabilities(None).is_ok_and(|held| held.effective.contains(needed))
+/// Whether this thread has `capability`, in its own user namespace.
+pub(crate) fn is_capable(capability: Capability) -> bool {
+    caps::has_cap(None, CapSet::Effective, capability).unwrap_or(false)
 }
 
 /// Moves the process into a new user namespace, where it may make network namespaces. It keeps its
@@ -40,31 +39,33 @@ pub(crate) fn enter_user_namespace() -> io::Result<()> {
 
 /// Raises the limit on open files to at least `needed`.
 pub(crate) fn allow_descriptors(needed: u64) -> Result<(), Error> {
-    let mut limit = getrlimit(Resource::Nofile);
-    if limit.current.is_none_or(|current| current >= needed) {
+    let (current, allowed) = descriptor_limits();
+    if current >= needed {
         return Ok(());
     }
-    let allowed = limit.maximum.unwrap_or(u64::MAX);
-    limit.current = Some(needed);
-    limit.maximum = limit.maximum.map(|maximum| maximum.max(needed));
-    setrlimit(Resource::Nofile, limit).map_err(|_| Error::Descriptors { needed, allowed })
+    setrlimit(Resource::RLIMIT_NOFILE, needed, allowed.max(needed))
+        .map_err(|_| Error::Descriptors { needed, allowed })
 }
 
 /// Raises that limit as far as it goes without privileges.
 pub(crate) fn allow_all_descriptors() {
-    let _ = getrlimit(Resource::Nofile).maximum.map(allow_descriptors);
+    let _ = allow_descriptors(descriptor_limits().1);
 }
 
-/// In a user namespace we are not root, so a program that this thread starts would lose the `right`
-/// unless that is made ambient.
-pub(crate) fn bequeath(right: CapabilitySet) -> io::Result<()> {
+/// The soft and the hard limit on open files.
+fn descriptor_limits() -> (u64, u64) {
+    getrlimit(Resource::RLIMIT_NOFILE).expect("every Linux has this limit")
+}
+
+/// Lets the programs that this thread starts keep `capability`. In a user namespace we are not root,
+/// so they would lose any that is not ambient.
+pub(crate) fn make_ambient(capability: Capability) -> io::Result<()> {
     if geteuid().is_root() {
         return Ok(());
     }
-    let mut held = capabilities(None)?;
-    held.inheritable |= right;
-    set_capabilities(None, held)?;
-    Ok(configure_capability_in_ambient_set(right, true)?)
+    let raise = |set| caps::raise(None, set, capability).map_err(io::Error::other);
+    raise(CapSet::Inheritable)?;
+    raise(CapSet::Ambient)
 }
 
 /// A network namespace in which the kernel sends nothing of its own.

@@ -5,23 +5,22 @@
 
 use std::fs;
 
-use rustix::process::{getpriority_process, setpriority_process};
-use weir_ports::set_real_time;
+use weir_ports::{niceness, set_niceness, set_real_time};
 
 use super::Process;
 use crate::loops::NICENESS;
 
 /// The calling thread's priority, which falls back when this is dropped.
 pub(super) struct Priority {
-    niceness: rustix::io::Result<i32>,
+    niceness: i32,
     real_time: bool,
 }
 
 impl Priority {
     /// As urgent as the processes are when they start.
     pub(super) fn high() -> Self {
-        let niceness = getpriority_process(None);
-        let _ = setpriority_process(None, NICENESS);
+        let niceness = niceness();
+        let _ = set_niceness(NICENESS);
         Self {
             niceness,
             real_time: false,
@@ -49,6 +48,6 @@ impl Drop for Priority {
         if self.real_time {
             let _ = set_real_time(0, false);
         }
-        let _ = (self.niceness).and_then(|before| setpriority_process(None, before));
+        let _ = set_niceness(self.niceness);
     }
 }

@@ -9,15 +9,15 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::fs::{MemfdFlags, memfd_create};
-use rustix::thread::CapabilitySet;
+use caps::Capability;
+use nix::sys::memfd::{MFdFlags, memfd_create};
 use weir_controller::bmv2::{self, Client, PRIORITY_QUEUES, Program};
 
 use super::installation::{BINARY, NOTIFICATIONS, PRIORITIES};
 use super::last_words::last_words;
 use super::{Error, Installation};
 use crate::loops::NICENESS;
-use crate::namespace::bequeath;
+use crate::namespace::make_ambient;
 
 /// How long a start, or the answer to a call, may take.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -81,7 +81,7 @@ impl Process {
         arguments: Vec<String>,
     ) -> io::Result<Self> {
         // Neither the program nor the log is a file with a name, so nothing can be left behind.
-        let in_memory = |name| memfd_create(name, MemfdFlags::CLOEXEC).map(File::from);
+        let in_memory = |name| memfd_create(name, MFdFlags::MFD_CLOEXEC).map(File::from);
         let (mut json, output) = (in_memory("program")?, in_memory("output")?);
         json.write_all(program.json().as_bytes())?;
         let mut command = Command::new(BINARY);
@@ -95,8 +95,8 @@ impl Process {
         let (tell, told) = mpsc::channel();
         let (keeper, dismissed) = mpsc::channel::<()>();
         let keep = move || {
-            let _ = rustix::process::setpriority_process(None, NICENESS);
-            let _ = tell.send(bequeath(CapabilitySet::NET_RAW).and_then(|()| command.spawn()));
+            let _ = weir_ports::set_niceness(NICENESS);
+            let _ = tell.send(make_ambient(Capability::CAP_NET_RAW).and_then(|()| command.spawn()));
             let _ = dismissed.recv();
         };
         thread::Builder::new().spawn(keep)?;

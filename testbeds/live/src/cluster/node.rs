@@ -1,12 +1,11 @@
 //! One node of a plan on this machine's own ports.
 
 use std::collections::BTreeSet;
-use std::num::NonZero;
 use std::os::unix::net::UnixDatagram;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustix::thread::set_current_timer_slack;
+use nix::sys::prctl::set_timerslack;
 use weir_controller::Endpoint;
 use weir_ports::{Driver, Packet, allowed_cores, pin_to};
 use weir_rig::Rig;
@@ -163,8 +162,8 @@ impl<'p> Seat<'p> {
         } = *self.assignment;
         core.map_or(Ok(()), pin_to)?;
         // Without the right to either, we do without.
-        let _ = rustix::process::setpriority_process(None, NICENESS);
-        let _ = set_current_timer_slack(NonZero::new(1));
+        let _ = weir_ports::set_niceness(NICENESS);
+        let _ = set_timerslack(1);
         // What befell the probes is no part of the run.
         let dropped_before = self.drops();
         self.driver.take_lateness();

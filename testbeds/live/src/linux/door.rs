@@ -10,18 +10,18 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
+use caps::Capability;
 use nix::libc::SI_KERNEL;
 use nix::sched::{CloneFlags, setns, unshare};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::signalfd::SignalFd;
 use nix::unistd::Pid;
-use rustix::thread::CapabilitySet;
 use serde::{Deserialize, Serialize};
 use weir_controller::control::{Note, RuntimeFolder};
 
 use super::Machine;
 use crate::Error;
-use crate::namespace::{bequeath, on_own_thread};
+use crate::namespace::{make_ambient, on_own_thread};
 
 const KIND: &str = "hosts";
 
@@ -114,8 +114,8 @@ fn enter(owner: u32, network: i32, keeper: u32) -> io::Result<()> {
     }
     setns(network, CloneFlags::CLONE_NEWNET)?;
     setns(processes, CloneFlags::CLONE_NEWPID)?;
-    bequeath(CapabilitySet::NET_RAW)?;
-    bequeath(CapabilitySet::NET_ADMIN)
+    make_ambient(Capability::CAP_NET_RAW)?;
+    make_ambient(Capability::CAP_NET_ADMIN)
 }
 
 /// Waits for `child`, and passes it the signals that would have ended us.

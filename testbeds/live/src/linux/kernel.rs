@@ -65,7 +65,7 @@ fn tune<'a>(host: &str, settings: &'a LinuxHost) -> Result<Option<&'a str>, Erro
         }
         Err(cause) => return Err(Error::Namespace(cause)),
     };
-    let group = rustix::process::getegid().as_raw();
+    let group = nix::unistd::getegid().as_raw();
     let usual = [
         ("tcp_ecn", if settings.ecn { "1" } else { "2" }.to_owned()),
         // Each flow starts from nothing, as Weir's do.

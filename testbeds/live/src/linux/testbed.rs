@@ -94,7 +94,7 @@ impl<'p> Testbed<'p> {
     /// Carries frames until `stop` is set, or for `duration`.
     pub fn run(mut self, duration: Option<Span>, stop: &AtomicBool) {
         // Without the right, we do without.
-        let _ = rustix::thread::set_current_timer_slack(std::num::NonZero::new(1));
+        let _ = nix::sys::prctl::set_timerslack(1);
         let (started, end) = (Instant::now(), duration.map_or(Time::NEVER, Time::at));
         let clock = || Time::at(Span::from_secs_f64(started.elapsed().as_secs_f64()));
         while !stop.load(Ordering::Relaxed) && self.reached < end {
