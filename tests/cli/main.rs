@@ -21,6 +21,7 @@ mod hazards;
 mod host;
 mod interop;
 mod labs;
+mod library;
 mod linux;
 mod linux_hosts;
 mod live;
