@@ -1,13 +1,13 @@
 //! BMv2 switches as `weir ctl` sees them. All that it shows is read from the switch itself.
 
-use weir_switch::{Balance, Depth, Forwarding, Route, SwitchConfig};
-use weir_wire::{PortId, Span};
-
-use crate::{Client, Error, MAX_PORTS, Switch};
 use weir_control::{
     self as control, Change, Control, Described, NamedRoute, PortState, Routing, Snapshot,
     SwitchState,
 };
+use weir_switch::{Balance, Depth, Forwarding, Route, SwitchConfig};
+use weir_wire::{PortId, Span};
+
+use crate::{Client, Error, MAX_PORTS, Switch};
 
 /// What a switch that has just started gets with its first change.
 const USUAL_BUFFER: Depth = Depth::Packets(250);

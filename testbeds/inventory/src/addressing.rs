@@ -3,13 +3,13 @@
 use std::net::Ipv4Addr;
 
 use serde::{Deserialize, Serialize};
+use weir_input::document::{Form, Table, quote};
+use weir_input::names::split_range;
+use weir_input::{Error, Invalid};
 use weir_wire::Rate;
 use weir_wire::header::Mac;
 
 use crate::MAX_NODES;
-use weir_input::document::{Form, Table, quote};
-use weir_input::names::split_range;
-use weir_input::{Error, Invalid};
 
 pub(crate) const KEYS: &[&str] = &["address", "mac", "gateway", "vlan", "speed"];
 

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
+use weir_input::Error;
+use weir_input::document::Table;
 use weir_topology::Topology;
 use weir_wire::header::Mac;
 
 use crate::{Placement, Setting};
-use weir_input::Error;
-use weir_input::document::Table;
 
 #[derive(Default)]
 pub(crate) struct Claims {

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use weir_topology::{NodeId, Topology};
-
-use crate::addressing::{self, Addressing, Position};
 use weir_input::Error;
 use weir_input::document::{Form, Table, Text, Value};
 use weir_input::names::Names;
+use weir_topology::{NodeId, Topology};
+
+use crate::addressing::{self, Addressing, Position};
 
 /// The ports of `node`, which is the one `at` this position of its `entry`, in the order of their ids.
 pub(crate) fn read(

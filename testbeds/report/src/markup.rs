@@ -9,12 +9,15 @@ impl Display for Text<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         self.0.chars().try_for_each(|c| match c {
             '&' | '<' | '>' | '"' | '\'' => write!(f, "&#{};", u32::from(c)),
-            '\n' | '\t' => f.write_char(c),
-            // XML has no way to write most of these.
-            _ if c.is_control() => f.write_char('\u{fffd}'),
+            _ if is_unprintable(c) => f.write_char('\u{fffd}'),
             _ => f.write_char(c),
         })
     }
+}
+
+/// Control characters, most of which XML has no way to write.
+pub(crate) fn is_unprintable(c: char) -> bool {
+    c.is_control() && !matches!(c, '\n' | '\t')
 }
 
 /// `text` in at most `limit` characters. It loses its middle, as names tend to differ at the ends.

@@ -2,10 +2,11 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::draw::names;
 use weir_results::internal::shown;
 use weir_results::internal::{BOLD, DIM};
 use weir_results::{Cell, Comparison};
+
+use crate::draw::names;
 
 /// Columns of all the figures shown together; more would not fit a terminal.
 const MAX_COLUMNS: usize = 8;

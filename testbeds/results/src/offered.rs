@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use weir_baselines::ideal::control_frames;
 use weir_scenario::records::Records;
 use weir_scenario::{Plan, PlannedFlow};
 use weir_switch::Forwarding;
@@ -9,7 +10,6 @@ use weir_topology::{Endpoint, NodeId};
 use weir_wire::{Bytes, PortId, Span, Time};
 
 use crate::outcome::Outcome;
-use weir_baselines::ideal::control_frames;
 
 /// The arrivals are cut into this many equal periods, whose loads show how sure their mean is.
 const PERIODS: usize = 16;

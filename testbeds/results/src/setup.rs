@@ -189,6 +189,6 @@ fn traffic_hash(plan: &Plan) -> u32 {
             picos(flow.stop.map(Time::elapsed)),
         ]
     });
-    let mix = |hash: u64, word| (hash ^ word).wrapping_mul(0x100_0000_01b3);
+    let mix = |hash: u64, word: u64| (hash ^ word).wrapping_mul(0x100_0000_01b3);
     (words.fold(0xcbf2_9ce4_8422_2325, mix) >> 32) as u32
 }

@@ -1,12 +1,13 @@
 //! Charts of a comparison: each figure against one key, with a line for each value of another.
 
-use super::keys::{axis_for, numbers, spans_widely};
-use super::names;
-use crate::plot::{Axis, Chart, Mark, Pen, Point, Scale};
 use weir_results::Metric;
 use weir_results::Unit;
 use weir_results::internal::FOLDER_KEY;
 use weir_results::{Cell, Comparison};
+
+use super::keys::{axis_for, numbers, spans_widely};
+use super::names;
+use crate::plot::{Axis, Chart, Mark, Pen, Point, Scale};
 
 /// Further keys give a chart for each of their values, up to this many.
 const MAX_FACETS: usize = 6;

@@ -1,12 +1,12 @@
 //! Charts of coflows, for one run or several.
 
 use serde::Deserialize;
-
-use super::{Detail, completion, time_axis};
-use crate::plot::{Axis, Chart, Mark, Pen, Point, Scale, Shape};
 use weir_results::Unit;
 use weir_results::internal::CLASSES;
 use weir_results::internal::counted;
+
+use super::{Detail, completion, time_axis};
+use crate::plot::{Axis, Chart, Mark, Pen, Point, Scale, Shape};
 
 const MAX_ROWS: usize = 80;
 

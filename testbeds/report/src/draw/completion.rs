@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use weir_results::Unit;
+use weir_results::summary::Spread;
 use weir_scenario::Percentile;
 
 use super::{Detail, FlowRow};
 use crate::plot::{Axis, Chart, Mark, Pen, Scale};
-use weir_results::Unit;
-use weir_results::summary::Spread;
 
 /// Of a distribution's steps, this many are drawn, and all of the slowest [`TAIL`].
 const STEPS: usize = 300;

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use weir_results::internal::{Limits, QUEUE_DELAYS, QUEUE_LENGTHS, Setup, text};
+use weir_results::{Error, StoredRun, Summary};
 use weir_topology::{Endpoint, NodeId};
 use weir_wire::PortId;
 
 use super::coflows::CoflowRow;
 use crate::plot::{Axis, Pen};
-use weir_results::internal::{Limits, QUEUE_DELAYS, QUEUE_LENGTHS, Setup, text};
-use weir_results::{Error, StoredRun, Summary};
 
 /// All that a run recorded. Times are in nanoseconds.
 pub(crate) struct Detail<'a> {

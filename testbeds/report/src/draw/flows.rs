@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Detail, Fate, FlowRow, FlowSample, shading, time_axis};
-use crate::plot::{Axis, Chart, Mark, Pen, Point, Shape, gather, thin};
 use weir_results::Unit;
 use weir_results::internal::counted;
+
+use super::{Detail, Fate, FlowRow, FlowSample, shading, time_axis};
+use crate::plot::{Axis, Chart, Mark, Pen, Point, Shape, gather, thin};
 
 const MAX_LANES: usize = 6;
 const MAX_STACKED: usize = 10;

@@ -1,12 +1,12 @@
 //! The values of a scenario's key, as places on an axis.
 
+use weir_results::Unit;
+use weir_results::internal::FOLDER_KEY;
 use weir_scenario::quantity;
 use weir_switch::Depth;
 
 use super::names;
 use crate::plot::{Axis, Scale};
-use weir_results::Unit;
-use weir_results::internal::FOLDER_KEY;
 
 /// Whether `values` differ enough for a logarithmic axis.
 pub(super) fn spans_widely(values: impl Iterator<Item = f64> + Clone) -> bool {

@@ -12,8 +12,9 @@ pub(crate) mod queues;
 pub(crate) use detail::{Detail, Fate, FlowRow, FlowSample, PortSample};
 pub(crate) use weir_results::internal::Limits;
 
-use crate::plot::{Axis, Chart};
 use weir_results::Unit;
+
+use crate::plot::{Axis, Chart};
 
 fn time_axis(from: f64, to: f64) -> Axis {
     Axis::linear("Time", Unit::Nanos).between(from, to)

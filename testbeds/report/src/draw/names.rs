@@ -1,8 +1,9 @@
 //! Transports and keys, as a page calls them.
 
-use super::keys::hosts_in;
 use weir_results::internal::counted;
 use weir_results::internal::{FOLDER_KEY, shown};
+
+use super::keys::hosts_in;
 
 /// A transport's name as its authors write it, or any other value as it is.
 pub(crate) fn value(value: &str) -> String {

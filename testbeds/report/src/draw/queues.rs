@@ -1,11 +1,11 @@
 //! Charts of the most congested port, and of the delay that it causes.
 
+use weir_results::Unit;
+use weir_results::internal::grouped;
 use weir_scenario::Percentile;
 
 use super::{Detail, Limits, PortSample, names, shading, time_axis};
 use crate::plot::{Axis, Chart, Mark, Pen, Shape, gather, thin};
-use weir_results::Unit;
-use weir_results::internal::grouped;
 
 impl Detail<'_> {
     /// The series of the most congested port, from the first start on.

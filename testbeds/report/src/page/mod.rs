@@ -6,14 +6,15 @@ mod replay;
 
 use std::path::{Path, PathBuf};
 
-use weir_results::internal::{PAGE_SIGNATURE, save_drawings};
+use maud::{Markup, PreEscaped, html};
+use weir_results::Unit;
+use weir_results::internal::{PAGE_SIGNATURE, measured, save_drawings};
+use weir_results::{Comparison, Error, StoredRun};
 
 use crate::draw::cells::Arrangement;
 use crate::draw::{Detail, coflows, completion, flows, names, queues};
-use crate::markup::{Text, abridged};
+use crate::markup::{Text, abridged, is_unprintable};
 use crate::plot::{Chart, Pen};
-use weir_results::Unit;
-use weir_results::{Comparison, Error, StoredRun};
 
 /// The most runs of one section that are shown in detail.
 const MAX_DETAILS: usize = 8;
@@ -57,31 +58,28 @@ impl<'a> Section<'a> {
 /// A report, and the plots that are in it.
 pub struct Page {
     title: String,
-    body: String,
-    charts: Vec<Chart>,
+    body: Markup,
+    plots: Plots,
 }
 
 impl Page {
     /// The report of one run.
     pub fn of_run(run: &StoredRun) -> Result<Self, Error> {
-        let (summary, transports) = (run.summary(), names::transports(&run.summary().names()));
-        let mut page = Self::new(&format!("{transports} on {} hosts", summary.hosts));
+        let summary = run.summary();
+        let transports = names::transports(&summary.names());
+        let title = format!("{transports} on {} hosts", summary.hosts);
         let length = parts::spaced(&Unit::Nanos.show(summary.duration_ns as f64));
         let mut about = format!("{length} of scenario time, seed {}", summary.seed);
-        about.extend(
-            weir_results::internal::measured(summary).map(|time| format!("; measured for {time}")),
-        );
-        page.body += &parts::verdict(
-            [summary].into_iter(),
-            &about,
-            &summary.problems,
-            &summary.warnings,
-        );
-        page.body += &parts::tiles_of_run(summary);
+        about.extend(measured(summary).map(|time| format!("; measured for {time}")));
         let detail = [Detail::read(run, transports, Pen::of(summary.schemes()))?];
-        page.run("", &detail[0], overlays(&detail));
-        page.body += &parts::footer(summary);
-        Ok(page)
+        let mut plots = Plots::default();
+        let body = html! {
+            (parts::verdict([summary].into_iter(), &about, &summary.problems, &summary.warnings))
+            (parts::tiles_of_run(summary))
+            (plots.run("", &detail[0], overlays(&detail)))
+            (parts::footer(summary))
+        };
+        Ok(Self { title, body, plots })
     }
 
     /// The report of one or more comparisons. The first gives the headline figures.
@@ -90,31 +88,31 @@ impl Page {
         introduction: &str,
         sections: &[Section],
     ) -> Result<Self, Error> {
-        let mut page = Self::new(title);
         let comparisons = || sections.iter().map(|section| section.comparison);
-        let runs = comparisons()
-            .flat_map(Comparison::runs)
-            .map(StoredRun::summary);
+        let runs = || {
+            comparisons()
+                .flat_map(Comparison::runs)
+                .map(StoredRun::summary)
+        };
         let problems: Vec<String> = comparisons().flat_map(Comparison::problems).collect();
         let warnings: Vec<String> = comparisons().flat_map(Comparison::warnings).collect();
-        page.body += &parts::verdict(runs.clone(), "", &problems, &warnings);
-        page.body += &parts::paragraphs(introduction);
-        page.body
-            .extend(comparisons().next().map(parts::tiles_of_comparison));
-        page.body += &parts::contents(sections);
-        for section in sections {
-            page.section(section)?;
-        }
-        page.body.extend(runs.take(1).map(parts::footer));
-        Ok(page)
+        let (title, mut plots) = (title.to_owned(), Plots::default());
+        let body = html! {
+            (parts::verdict(runs(), "", &problems, &warnings))
+            (parts::paragraphs(introduction))
+            @if let Some(first) = comparisons().next() { (parts::tiles_of_comparison(first)) }
+            (parts::contents(sections))
+            @for section in sections { (plots.section(section)?) }
+            @if let Some(first) = runs().next() { (parts::footer(first)) }
+        };
+        Ok(Self { title, body, plots })
     }
 
     /// A report of `charts` alone.
     pub fn of_charts(title: &str, introduction: &str, charts: Vec<Chart>) -> Self {
-        let mut page = Self::new(title);
-        page.body += &parts::paragraphs(introduction);
-        page.figures("", charts);
-        page
+        let (title, mut plots) = (title.to_owned(), Plots::default());
+        let body = html! { (parts::paragraphs(introduction)) (plots.figures("", charts)) };
+        Self { title, body, plots }
     }
 
     /// Writes `report.html` into `folder`, and each plot into `plots` as SVG and CSV. Earlier
@@ -125,44 +123,36 @@ impl Page {
             signature = PAGE_SIGNATURE,
             title = Text(&self.title),
             style = include_str!("page.css"),
-            body = self.body,
+            body = self.body.0.replace(is_unprintable, "\u{fffd}"),
             tabs = include_str!("tabs.js"),
             replay = include_str!("replay.js"),
         );
-        let charts = self.charts.iter();
+        let charts = self.plots.0.iter();
         let charts = charts.map(|chart| (&*chart.name, chart.to_string(), chart.to_csv()));
         save_drawings(folder, &html, charts.collect())
     }
+}
 
-    fn new(title: &str) -> Self {
-        Self {
-            title: title.to_owned(),
-            body: String::new(),
-            charts: Vec::new(),
-        }
-    }
+/// The charts of a page. Each method gives markup, and keeps the charts that it shows.
+#[derive(Default)]
+struct Plots(Vec<Chart>);
 
-    fn section(&mut self, section: &Section) -> Result<(), Error> {
+impl Plots {
+    fn section(&mut self, section: &Section) -> Result<Markup, Error> {
         let arrangement = Arrangement::of(section.comparison);
-        self.body += "<section>\n";
-        if !section.heading.is_empty() {
-            let (name, heading) = (Text(section.name), Text(section.heading));
-            self.body += &format!("<h2 id=\"{name}\">{heading}</h2>\n");
-        }
-        self.body += &parts::paragraphs(section.text);
-        if section.figures {
-            self.figures(section.name, arrangement.charts());
-        }
-        self.body += &parts::table(section.comparison, section.command, !section.figures);
-        if section.details {
-            self.details(section, &arrangement)?;
-        }
-        self.body += "</section>\n";
-        Ok(())
+        Ok(html! {
+            section {
+                @if !section.heading.is_empty() { h2 id=(section.name) { (section.heading) } }
+                (parts::paragraphs(section.text))
+                @if section.figures { (self.figures(section.name, arrangement.charts())) }
+                (parts::table(section.comparison, section.command, !section.figures))
+                @if section.details { (self.details(section, &arrangement)?) }
+            }
+        })
     }
 
     /// The first seed of the featured cells: all in the same charts, and then each under a tab.
-    fn details(&mut self, section: &Section, arrangement: &Arrangement) -> Result<(), Error> {
+    fn details(&mut self, section: &Section, arrangement: &Arrangement) -> Result<Markup, Error> {
         let (featured, common) = arrangement.featured();
         let runs = featured.into_iter().take(MAX_DETAILS);
         let runs = runs.filter_map(|one| {
@@ -175,33 +165,25 @@ impl Page {
             Some(Detail::read(run, one.label + note, one.pen))
         });
         let runs: Vec<Detail> = runs.collect::<Result<_, _>>()?;
-        if section.figures {
-            self.body += &parts::subheading("The first seed in detail", &common);
-        }
-        self.figures(section.name, overlays(&runs));
-        self.body += &parts::subheading("Each run by itself", "");
-        self.body += "<div class=\"runs\">\n<div class=\"tabs\">";
-        for run in &runs {
-            self.body += &format!(
-                "<button type=\"button\">{}</button>",
-                parts::keyed(&run.label, run.pen)
-            );
-        }
-        self.body += "</div>\n";
-        for (number, run) in (1..).zip(&runs) {
-            self.body += "<div class=\"run\">\n";
-            self.run(
-                &joined(section.name, &format!("run{number}")),
-                run,
-                Vec::new(),
-            );
-            self.body += "</div>\n";
-        }
-        self.body += "</div>\n";
-        Ok(())
+        let prefix = |number| joined(section.name, &format!("run{number}"));
+        Ok(html! {
+            @if section.figures { (parts::subheading("The first seed in detail", &common)) }
+            (self.figures(section.name, overlays(&runs)))
+            (parts::subheading("Each run by itself", ""))
+            div.runs {
+                div.tabs {
+                    @for run in &runs {
+                        button type="button" { (parts::keyed(&run.label, run.pen)) }
+                    }
+                }
+                @for (number, run) in (1..).zip(&runs) {
+                    div.run { (self.run(&prefix(number), run, Vec::new())) }
+                }
+            }
+        })
     }
 
-    fn run(&mut self, prefix: &str, run: &Detail, more: Vec<Chart>) {
+    fn run(&mut self, prefix: &str, run: &Detail, more: Vec<Chart>) -> Markup {
         let own = [
             coflows::timeline(run),
             queues::queue(run),
@@ -209,27 +191,34 @@ impl Page {
             flows::shares(run),
             flows::timeline(run),
         ];
-        self.body += &replay::figure(run);
-        self.figures(prefix, own.into_iter().flatten().chain(more).collect());
-        let scenario = format!(
-            "<pre>{}</pre>",
-            Text(&abridged(&run.scenario, MAX_SCENARIO))
-        );
-        self.body += &parts::folded("The scenario, with every default", &scenario);
+        let scenario = html! { pre { (abridged(&run.scenario, MAX_SCENARIO)) } };
+        html! {
+            (PreEscaped(replay::figure(run)))
+            (self.figures(prefix, own.into_iter().flatten().chain(more).collect()))
+            (parts::folded("The scenario, with every default", scenario))
+        }
     }
 
-    fn figures(&mut self, prefix: &str, charts: Vec<Chart>) {
-        self.body += "<div class=\"figures\">\n";
-        for mut chart in charts {
+    fn figures(&mut self, prefix: &str, charts: Vec<Chart>) -> Markup {
+        let first = self.0.len();
+        self.0.extend(charts.into_iter().map(|mut chart| {
             chart.name = joined(prefix, &chart.name);
-            let (name, caption) = (Text(&chart.name), Text(&chart.caption));
-            self.body += &format!(
-                "<figure>{chart}<figcaption>{caption} <a href=\"plots/{name}.svg\">SVG</a>&nbsp;\
-                 <a href=\"plots/{name}.csv\">CSV</a></figcaption></figure>\n"
-            );
-            self.charts.push(chart);
+            chart
+        }));
+        html! {
+            div.figures {
+                @for chart in &self.0[first..] {
+                    figure {
+                        (PreEscaped(chart.to_string()))
+                        figcaption {
+                            (chart.caption) " "
+                            a href={ "plots/" (chart.name) ".svg" } { "SVG" } "\u{a0}"
+                            a href={ "plots/" (chart.name) ".csv" } { "CSV" }
+                        }
+                    }
+                }
+            }
         }
-        self.body += "</div>\n";
     }
 }
 

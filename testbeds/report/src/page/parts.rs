@@ -1,16 +1,18 @@
-//! The words and figures of a page, as HTML.
+//! The words and figures of a page. `html!` escapes every value that is not markup already.
+
+use maud::{Markup, html};
+use weir_results::internal::counted;
+use weir_results::{Comparison, Metric, Summary};
 
 use super::Section;
 use crate::draw::cells::{Arrangement, Featured};
 use crate::draw::names;
-use crate::markup::Text;
 use crate::plot::Pen;
-use weir_results::internal::counted;
-use weir_results::{Comparison, Metric, Summary};
 
 const MAX_TILES: usize = 8;
-/// A table with more rows than this starts folded. `cells.csv` has those past the second limit.
+/// A table with more rows than this starts folded.
 const MAX_OPEN_ROWS: usize = 8;
+/// Further rows are only in `cells.csv`.
 const MAX_ROWS: usize = 500;
 
 pub(super) fn verdict<'a>(
@@ -18,7 +20,7 @@ pub(super) fn verdict<'a>(
     about: &str,
     problems: &[String],
     warnings: &[String],
-) -> String {
+) -> Markup {
     let (all, invalid) = (
         runs.clone().count(),
         runs.clone().filter(|run| !run.valid).count(),
@@ -44,44 +46,32 @@ pub(super) fn verdict<'a>(
     if !about.is_empty() {
         notes += &format!(", {about}");
     }
-    let mut html = format!(
-        "<p class=\"verdict\"><strong class=\"{class}\">{verdict}</strong> {}</p>\n",
-        Text(&notes)
-    );
-    for (class, remarks) in [("problem", problems), ("warning", warnings)] {
-        html.extend(
-            remarks
-                .iter()
-                .map(|remark| format!("<p class=\"{class}\">{}</p>\n", Text(remark))),
-        );
+    html! {
+        p.verdict { strong class=(class) { (verdict) } " " (notes) }
+        @for problem in problems { p.problem { (problem) } }
+        @for warning in warnings { p.warning { (warning) } }
     }
-    html
 }
 
 /// Text in which blank lines end paragraphs, and backticks enclose code.
-pub(super) fn paragraphs(text: &str) -> String {
-    let paragraph = |paragraph: &str| {
-        let pieces = paragraph
-            .trim()
-            .split('`')
-            .enumerate()
-            .map(|(n, piece)| match n % 2 {
-                0 => Text(piece).to_string(),
-                _ => format!("<code>{}</code>", Text(piece)),
-            });
-        format!("<p>{}</p>\n", String::from_iter(pieces))
-    };
-    text.split_terminator("\n\n").map(paragraph).collect()
+pub(super) fn paragraphs(text: &str) -> Markup {
+    html! {
+        @for paragraph in text.split_terminator("\n\n") {
+            p {
+                @for (n, piece) in paragraph.trim().split('`').enumerate() {
+                    @if n % 2 == 0 { (piece) } @else { code { (piece) } }
+                }
+            }
+        }
+    }
 }
 
 /// A name after a dot of its colour.
-pub(super) fn keyed(name: &str, pen: Pen) -> String {
-    format!(
-        "<i class=\"key\" style=\"background:{};opacity:{}\"></i>{}",
-        pen.colour(),
-        pen.opacity,
-        Text(name)
-    )
+pub(super) fn keyed(name: &str, pen: Pen) -> Markup {
+    html! {
+        i.key style={ "background:" (pen.colour()) ";opacity:" (pen.opacity.to_string()) } {}
+        (name)
+    }
 }
 
 /// A figure with a space before its unit.
@@ -93,129 +83,105 @@ pub(super) fn spaced(figure: &str) -> String {
 }
 
 /// A small heading, with the `conditions` that hold beneath it.
-pub(super) fn subheading(heading: &str, conditions: &str) -> String {
-    match conditions {
-        "" => format!("<h3>{heading}</h3>\n"),
-        _ => format!("<h3>{heading} · {}</h3>\n", Text(conditions)),
-    }
+pub(super) fn subheading(heading: &str, conditions: &str) -> Markup {
+    html! { h3 { (heading) @if !conditions.is_empty() { " · " (conditions) } } }
 }
 
 /// Links to the sections, if there are several.
-pub(super) fn contents(sections: &[Section]) -> String {
-    let link = |section: &Section| {
-        let (name, heading) = (Text(section.name), Text(section.heading));
-        format!("<li><a href=\"#{name}\">{heading}</a>")
-    };
-    let links = String::from_iter(sections.iter().map(link));
-    match sections.len() {
-        ..2 => String::new(),
-        _ => format!("<nav><ol>{links}</ol></nav>\n"),
+pub(super) fn contents(sections: &[Section]) -> Markup {
+    html! {
+        @if sections.len() > 1 {
+            nav { ol {
+                @for section in sections {
+                    li { a href={ "#" (section.name) } { (section.heading) } }
+                }
+            } }
+        }
     }
 }
 
-pub(super) fn folded(summary: &str, html: &str) -> String {
-    format!(
-        "<details><summary>{}</summary>{html}</details>\n",
-        Text(summary)
-    )
+pub(super) fn folded(summary: &str, contents: Markup) -> Markup {
+    html! { details { summary { (summary) } (contents) } }
 }
 
-fn tiles(tiles: impl Iterator<Item = [String; 3]>) -> String {
-    let tile = |[name, figure, notes]: [String; 3]| {
-        let figure = spaced(&figure);
-        format!("<div><span>{name}</span><b>{figure}</b>{notes}</div>")
-    };
-    format!(
-        "<div class=\"tiles\">{}</div>\n",
-        String::from_iter(tiles.take(MAX_TILES).map(tile))
-    )
+/// Each tile has a name, a figure and notes.
+fn tiles(tiles: impl Iterator<Item = (Markup, String, Markup)>) -> Markup {
+    html! {
+        div.tiles {
+            @for (name, figure, notes) in tiles.take(MAX_TILES) {
+                div { span { (name) } b { (spaced(&figure)) } (notes) }
+            }
+        }
+    }
 }
 
-pub(super) fn tiles_of_run(run: &Summary) -> String {
+pub(super) fn tiles_of_run(run: &Summary) -> Markup {
     let tile = |metric: Metric| {
-        Some([
-            metric.label().to_owned(),
-            metric.unit().show(metric.of(run)?),
-            String::new(),
-        ])
+        let figure = metric.unit().show(metric.of(run)?);
+        Some((html! { (metric.label()) }, figure, html! {}))
     };
-    tiles(
-        Metric::headlines([run].into_iter())
-            .into_iter()
-            .filter_map(tile),
-    )
+    let metrics = Metric::headlines([run].into_iter());
+    tiles(metrics.into_iter().filter_map(tile))
 }
 
 /// The first figure of each featured cell, with the next two beneath it.
-pub(super) fn tiles_of_comparison(comparison: &Comparison) -> String {
+pub(super) fn tiles_of_comparison(comparison: &Comparison) -> Markup {
     let (featured, common) = Arrangement::of(comparison).featured();
-    let [first, others @ ..] = &comparison.metrics()[..] else {
-        return String::new();
+    let [first, others @ ..] = comparison.metrics() else {
+        return html! {};
     };
     let tile = |Featured { label, pen, cell }| {
-        let note = |metric: &Metric| {
-            format!(
-                "<small>{}: {}</small>",
-                metric.label(),
-                spaced(&cell.show(metric).0)
-            )
+        let notes = html! {
+            @for metric in others.iter().take(2) {
+                small { (metric.label()) ": " (spaced(&cell.show(metric).0)) }
+            }
         };
-        [
-            keyed(&label, pen),
-            cell.show(first).0,
-            others.iter().take(2).map(note).collect(),
-        ]
+        (keyed(&label, pen), cell.show(first).0, notes)
     };
-    subheading(first.label(), &common) + &tiles(featured.into_iter().map(tile))
+    html! {
+        (subheading(first.label(), &common))
+        (tiles(featured.into_iter().map(tile)))
+    }
 }
 
 /// The cells' figures, and the command that gives them.
-pub(super) fn table(comparison: &Comparison, command: &str, prominent: bool) -> String {
-    let mut html = String::from("<div class=\"scroll\"><table><tr>");
-    html.extend(
-        comparison
-            .keys()
-            .iter()
-            .map(|key| format!("<th class=\"name\">{}", Text(names::key(key)))),
-    );
-    html.extend(
-        comparison
-            .metrics()
-            .iter()
-            .map(|metric| format!("<th>{}", metric.label())),
-    );
-    for cell in comparison.cells().iter().take(MAX_ROWS) {
-        html += "\n<tr>";
-        html.extend(
-            cell.values
-                .iter()
-                .map(|value| format!("<td class=\"name\">{}", Text(&names::value(value)))),
-        );
-        for (mean, margin) in comparison.metrics().iter().map(|metric| cell.show(metric)) {
-            html += &format!("<td>{}", spaced(&mean));
-            html.extend(margin.map(|margin| format!(" <small>{}</small>", spaced(&margin))));
+pub(super) fn table(comparison: &Comparison, command: &str, prominent: bool) -> Markup {
+    let (cells, metrics) = (comparison.cells(), comparison.metrics());
+    let table = html! {
+        div.scroll { table {
+            tr {
+                @for key in comparison.keys() { th.name { (names::key(key)) } }
+                @for metric in metrics { th { (metric.label()) } }
+            }
+            @for cell in cells.iter().take(MAX_ROWS) {
+                tr {
+                    @for value in &cell.values { td.name { (names::value(value)) } }
+                    @for (mean, margin) in metrics.iter().map(|metric| cell.show(metric)) {
+                        td {
+                            (spaced(&mean))
+                            @if let Some(margin) = margin { " " small { (spaced(&margin)) } }
+                        }
+                    }
+                }
+            }
+        } }
+        @if cells.len() > MAX_ROWS {
+            p { "These are the first " (MAX_ROWS) "; " code { "cells.csv" } " has all." }
         }
-    }
-    html += "</table></div>";
-    if comparison.cells().len() > MAX_ROWS {
-        html += &format!("<p>These are the first {MAX_ROWS}; <code>cells.csv</code> has all.</p>");
-    }
-    let mut html = match prominent && comparison.cells().len() <= MAX_OPEN_ROWS {
-        true => html,
-        false => folded(&format!("The figures: {}", comparison.shape()), &html),
     };
-    if !command.is_empty() {
-        html += &folded("The command", &format!("<pre>{}</pre>", Text(command)));
+    html! {
+        @if prominent && cells.len() <= MAX_OPEN_ROWS {
+            (table)
+        } @else {
+            (folded(&format!("The figures: {}", comparison.shape()), table))
+        }
+        @if !command.is_empty() { (folded("The command", html! { pre { (command) } })) }
     }
-    html
 }
 
-pub(super) fn footer(run: &Summary) -> String {
-    let (version, machine) = (&run.version, &run.machine);
-    let cores = counted(machine.cores, "core");
-    let about = format!(
-        "Weir {version} on {}, {cores}, {}",
-        machine.cpu, machine.kernel
-    );
-    format!("<footer>{}</footer>\n", Text(&about))
+pub(super) fn footer(run: &Summary) -> Markup {
+    let (machine, cores) = (&run.machine, counted(run.machine.cores, "core"));
+    html! {
+        footer { "Weir " (run.version) " on " (machine.cpu) ", " (cores) ", " (machine.kernel) }
+    }
 }
