@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use weir_labs::{KITS, Kit, Lab, Part};
-use weir_report::Pivot;
 use weir_sweep::Sweep;
 
 use super::report;
@@ -96,7 +95,7 @@ pub(crate) fn execute(args: Args) -> Result<(), Failure> {
         let out = &out.join(&part.name);
         runs.with_progress(out, &label, |runner| runner.complete(sweep, out, None))?;
     }
-    finish(&lab, out, out, runs.quiet)
+    report::finish_lab(&lab, out, out, runs.quiet)
 }
 
 /// The parts to run, all checked, so that a fault in the last does not wait for the others.
@@ -112,21 +111,4 @@ fn prepare<'a>(
     parts
         .map(|part| Ok((part, part.sweep(out, overrides, &target, admit)?)))
         .collect()
-}
-
-/// Draws the results in `folder` into `out`.
-pub(crate) fn finish(lab: &Lab, folder: &Path, out: &Path, quiet: bool) -> Result<(), Failure> {
-    let findings = lab.findings(folder)?;
-    let (mut tables, mut problems) = (format!("{}\n", lab.title), Vec::new());
-    for finding in &findings {
-        let (part, comparison) = (finding.part, &finding.comparison);
-        if out == folder {
-            comparison.write_sheets(&folder.join(&part.name))?;
-        }
-        tables += &format!("\n[{}] {}\n{}", part.name, part.heading, Pivot(comparison));
-        problems.extend(comparison.problems());
-    }
-    tables.extend(lab.gaps(&findings).map(|gaps| format!("\n{gaps}\n")));
-    tables += &format!("\nThe handout is {}", folder.join("handout.md").display());
-    report::conclude(tables, lab.page(&findings)?.save(out), quiet, &problems)
 }

@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use weir_labs::{Lab, is_lab};
-use weir_report::{Comparison, Metric, Page, StoredRun, Table, reserve_for_drawings};
+use weir_report::{Comparison, Metric, Page, Pivot, StoredRun, Table, reserve_for_drawings};
 use weir_sweep::{Gathered, is_sweep};
 
-use super::lab;
 use super::terminal::print;
 use crate::cli::failure::Failure;
 use crate::runner::{draw_comparison, draw_sweep};
@@ -80,7 +79,7 @@ fn redraw(folder: &Path, out: &Path, quiet: bool) -> Result<(), Failure> {
         reserve_for_drawings(out)?;
     }
     if is_lab(folder) {
-        return lab::finish(&Lab::read(folder)?, folder, out, quiet);
+        return finish_lab(&Lab::read(folder)?, folder, out, quiet);
     }
     if !folder.join("summary.json").exists() {
         let folder = folder.display();
@@ -108,7 +107,7 @@ pub(crate) fn show_comparison(
 }
 
 /// Prints `table`, names the page that was `saved`, and fails if there are `problems`.
-pub(crate) fn conclude(
+fn conclude(
     table: impl std::fmt::Display,
     saved: Result<PathBuf, weir_report::Error>,
     quiet: bool,
@@ -125,4 +124,21 @@ pub(crate) fn conclude(
         Some(problem) => Err(Failure::invalid_run(format!("a run is invalid: {problem}"))),
         None => Ok(()),
     }
+}
+
+/// Draws the results of a lab in `folder` into `out`.
+pub(crate) fn finish_lab(lab: &Lab, folder: &Path, out: &Path, quiet: bool) -> Result<(), Failure> {
+    let findings = lab.findings(folder)?;
+    let (mut tables, mut problems) = (format!("{}\n", lab.title), Vec::new());
+    for finding in &findings {
+        let (part, comparison) = (finding.part, &finding.comparison);
+        if out == folder {
+            comparison.write_sheets(&folder.join(&part.name))?;
+        }
+        tables += &format!("\n[{}] {}\n{}", part.name, part.heading, Pivot(comparison));
+        problems.extend(comparison.problems());
+    }
+    tables.extend(lab.gaps(&findings).map(|gaps| format!("\n{gaps}\n")));
+    tables += &format!("\nThe handout is {}", folder.join("handout.md").display());
+    conclude(tables, lab.page(&findings)?.save(out), quiet, &problems)
 }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use weir_switch::{Forwarding, PortCounters, Switch, SwitchConfig, SwitchCounters};
 use weir_wire::{Frame, LinkCounters, PortId, Time};
 
-use crate::{Change, Control, Counts, Error, NamedRoute, frames_held};
+use crate::{Change, Control, Counts, Described, Error, NamedRoute, frames_held};
 use crate::{PortState, Routing, Snapshot, SwitchState};
 
 /// How long the loop may take to come by. An idle one sleeps for 100 ms at a time.
@@ -20,17 +20,6 @@ const PATIENCE: Duration = Duration::from_secs(1);
 const POLL_EVERY: Duration = Duration::from_millis(2);
 /// However many clients ask, the loop gets a job no more often than this.
 const REST: Duration = Duration::from_millis(20);
-
-/// A switch with the names that users know it by.
-#[derive(Clone, Debug)]
-pub struct Described {
-    /// The switch's name.
-    pub name: String,
-    /// Those of its ports, in the order of their ids.
-    pub ports: Vec<String>,
-    /// Its settings now.
-    pub config: SwitchConfig,
-}
 
 /// What clients may do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

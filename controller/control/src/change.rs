@@ -6,7 +6,18 @@ use weir_switch::{Balance, Depth, Forwarding, PortConfig, Route, SwitchConfig};
 use weir_wire::{MAX_FRAME, Rate};
 
 use crate::route::find_port;
-use crate::{AllocatorKind, Amount, Described, Error, NamedRoute, QueueKind};
+use crate::{AllocatorKind, Amount, Error, NamedRoute, QueueKind};
+
+/// A switch with the names that users know it by.
+#[derive(Clone, Debug)]
+pub struct Described {
+    /// The switch's name.
+    pub name: String,
+    /// Those of its ports, in the order of their ids.
+    pub ports: Vec<String>,
+    /// Its settings now.
+    pub config: SwitchConfig,
+}
 
 /// The packet loop builds the new table, so this bounds how long it is held up.
 const MAX_ROUTES: usize = 4096;

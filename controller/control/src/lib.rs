@@ -19,8 +19,8 @@ mod team;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-pub use agent::{Access, Agent, Attendant, Described, attach};
-pub use change::{Change, Setting, frames_held};
+pub use agent::{Access, Agent, Attendant, attach};
+pub use change::{Change, Described, Setting, frames_held};
 pub use client::Client;
 pub use error::Error;
 pub use listener::Server;

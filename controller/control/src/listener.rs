@@ -11,8 +11,6 @@ use nix::sys::socket::sockopt::{ReceiveTimeout, SendTimeout};
 use nix::sys::socket::{Shutdown, setsockopt, shutdown};
 use nix::sys::time::{TimeVal, TimeValLike};
 
-use crate::Socket;
-
 /// The clients served at once. Others wait in the kernel.
 const WORKERS: usize = 8;
 /// How long a client may take to send its request, and again to take the reply.
@@ -23,8 +21,8 @@ pub(crate) const CLIENT_TIME: Duration = Duration::from_secs(1);
 pub struct Server {
     listener: OwnedFd,
     stopped: Arc<AtomicBool>,
-    /// The file to remove afterwards.
-    pub(crate) socket: Option<Socket>,
+    /// What must last as long as the server, such as the file of its socket.
+    pub(crate) keeps: Option<Box<dyn Send + Sync>>,
 }
 
 impl Server {
@@ -37,7 +35,7 @@ impl Server {
         let server = Self {
             listener,
             stopped: Arc::default(),
-            socket: None,
+            keeps: None,
         };
         let accept = Arc::new(accept);
         for _ in 0..WORKERS {

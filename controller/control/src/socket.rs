@@ -75,7 +75,7 @@ impl Socket {
         let listener = self.listener.try_clone()?;
         let accept = move || Ok(listener.accept()?.0);
         let mut server = Server::start(self.listener.try_clone()?.into(), accept, exchange)?;
-        server.socket = Some(self);
+        server.keeps = Some(Box::new(self));
         Ok(server)
     }
 }

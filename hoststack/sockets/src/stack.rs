@@ -5,12 +5,12 @@ use std::net::SocketAddrV4;
 use std::sync::Arc;
 use std::time::Duration;
 
-use weir_hoststack::{Error, HostCounters, Payload, Transport, Warning};
+use weir_hoststack::{HostCounters, Payload, Transport, Warning};
 use weir_ports::{Driver, Notice};
 
 use crate::config::invalid;
 use crate::engine::{Engine, Patience};
-use crate::state::Key;
+use crate::state::{Key, refusal};
 use crate::{Config, Listener, SocketId, Stream};
 
 /// The host builds frames only as its link can take them, so it needs few.
@@ -116,14 +116,4 @@ impl Stack {
     pub fn counters(&self) -> HostCounters {
         self.engine.with(|state, _| *state.host.counters())
     }
-}
-
-pub(crate) fn refusal(error: Error) -> io::Error {
-    let kind = match error {
-        Error::Gone | Error::Closing => ErrorKind::BrokenPipe,
-        Error::PortInUse(_) => ErrorKind::AddrInUse,
-        Error::NoRoute(_) => ErrorKind::NetworkUnreachable,
-        _ => ErrorKind::Other,
-    };
-    io::Error::new(kind, error)
 }

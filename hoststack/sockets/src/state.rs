@@ -6,7 +6,7 @@ use std::net::SocketAddrV4;
 use std::thread::Thread;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use weir_hoststack::{Closure, ConnectionId, ConnectionStats, EventKind, Host};
+use weir_hoststack::{Closure, ConnectionId, ConnectionStats, Error, EventKind, Host};
 use weir_ports::Notice;
 use weir_wire::Time;
 
@@ -156,4 +156,15 @@ impl State {
         let threads = self.waiting.drain().flat_map(|(_, threads)| threads);
         threads.for_each(|thread| thread.unpark());
     }
+}
+
+/// The host's refusal, as `std::net` would give it.
+pub(crate) fn refusal(error: Error) -> io::Error {
+    let kind = match error {
+        Error::Gone | Error::Closing => ErrorKind::BrokenPipe,
+        Error::PortInUse(_) => ErrorKind::AddrInUse,
+        Error::NoRoute(_) => ErrorKind::NetworkUnreachable,
+        _ => ErrorKind::Other,
+    };
+    io::Error::new(kind, error)
 }

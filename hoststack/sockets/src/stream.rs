@@ -11,7 +11,7 @@ use weir_wire::Time;
 use crate::SocketId;
 use crate::config::invalid;
 use crate::engine::{Engine, Patience};
-use crate::stack::refusal;
+use crate::state::refusal;
 use crate::state::{Connection, Key};
 
 /// A message follows its length, as four bytes in network order.

@@ -3,7 +3,8 @@
 use weir_pktgen::{Limit, Measurement};
 use weir_report::plot::{Axis, Chart, Mark, Pen, Scale, Unit};
 
-use super::results::ETHERNETS;
+/// The links, in Gb/s, with which each rate is compared.
+pub(super) const ETHERNETS: [u64; 3] = [10, 25, 100];
 
 pub(super) fn of(rows: &[Measurement]) -> Vec<Chart> {
     let is_a_floor = |row: &&Measurement| matches!(row.limit, Limit::Generator | Limit::Receiver);

@@ -9,12 +9,11 @@ use weir_pktgen::{Measurement, Method, Sizes};
 use weir_report::Page;
 use weir_wire::Rate;
 
-use super::{Args, plots};
+use super::Args;
+use super::plots::{self, ETHERNETS};
 use crate::cli::failure::Failure;
 use crate::cli::pktgen::{latencies, rates};
 
-/// The links, in Gb/s, with which each rate is compared.
-pub(super) const ETHERNETS: [u64; 3] = [10, 25, 100];
 const COLUMNS: &str =
     "policy    size    Mpps L2 Gb/s L1 Gb/s  10GbE  25GbE 100GbE   p50 us   p99 us p99.9 us  limit";
 

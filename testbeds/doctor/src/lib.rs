@@ -5,6 +5,7 @@ mod interfaces;
 mod machine;
 mod targets;
 mod timing;
+mod verdicts;
 
 use serde::Serialize;
 

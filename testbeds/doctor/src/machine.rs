@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::{Finding, Level, Verdict, cards, interfaces, targets, timing};
+use crate::Finding;
 
 /// A machine to examine.
 #[derive(Debug)]
@@ -22,60 +22,6 @@ impl Machine {
     pub fn at(root: impl Into<PathBuf>, has_dpdk: bool) -> Self {
         let root = root.into();
         Self { root, has_dpdk }
-    }
-
-    /// Whether `weir run` can use the target, which is one of [`TARGETS`](crate::TARGETS).
-    pub fn target(&self, name: &str) -> Verdict {
-        Verdict::new(name, targets::examine(self, name))
-    }
-
-    /// Completes the verdict on a target that only a trial can settle: for `bmv2`, a switch is
-    /// started in a private namespace. A copy of a machine is not tried.
-    ///
-    /// Call this last. Without root it moves the process into a user namespace, which would change
-    /// other findings.
-    pub fn try_out(&self, target: &mut Verdict) {
-        if target.name == "bmv2" && target.ready && self.root == Path::new("/") {
-            let findings = [&target.findings[..], &[targets::try_bmv2()]].concat();
-            *target = Verdict::new("bmv2", findings);
-        }
-    }
-
-    /// Whether live runs can keep time. This spins for a fifth of a second.
-    pub fn timing(&self) -> Verdict {
-        Verdict::new("timing", timing::examine())
-    }
-
-    /// The Ethernet interfaces.
-    pub fn interface_names(&self) -> Vec<String> {
-        let mut names = self.list("sys/class/net");
-        names.retain(|name| self.number(format!("sys/class/net/{name}/type")) == Some(1));
-        names
-    }
-
-    /// Whether an interface can be an `xdp:` or `packet:` port.
-    pub fn interface(&self, name: &str) -> Verdict {
-        Verdict::new(name, interfaces::examine(self, name))
-    }
-
-    /// As [`Machine::interface`], for one that is meant to be an `xdp:` port.
-    pub fn xdp_port(&self, name: &str) -> Verdict {
-        let mut findings = interfaces::examine(self, name);
-        findings.extend(Some(targets::af_xdp(self)).filter(|found| found.level > Level::Fine));
-        Verdict::new(name, findings)
-    }
-
-    /// The PCI addresses of the network cards.
-    pub fn card_names(&self) -> Vec<String> {
-        let class = |card: &String| self.read(format!("sys/bus/pci/devices/{card}/class"));
-        let mut cards = self.list("sys/bus/pci/devices");
-        cards.retain(|card| class(card).is_some_and(|class| class.starts_with("0x02")));
-        cards
-    }
-
-    /// Whether a card can be a `dpdk:` port.
-    pub fn card(&self, address: &str) -> Verdict {
-        Verdict::new(address, cards::examine(self, address))
     }
 
     pub(crate) fn path(&self, path: impl AsRef<Path>) -> PathBuf {

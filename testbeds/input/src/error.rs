@@ -1,12 +1,10 @@
 //! Messages about bad input: where, what, and what to do.
 
 use std::fmt;
-use std::ops::Range;
-use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use crate::source::Source;
+pub use crate::source::Place;
 
 /// Longer causes and remedies, which quote runaway input, lose their middle.
 const MAX_SENTENCE: usize = 400;
@@ -90,15 +88,6 @@ fn printable(sentence: &str) -> String {
         false => [sentence, "", ""],
     };
     parts.into_iter().flat_map(str::chars).map(shown).collect()
-}
-
-/// A part of a file or of a flag, or a file as a whole.
-#[derive(Clone, Debug)]
-pub struct Place {
-    /// The file or flag.
-    pub source: Arc<Source>,
-    /// The bytes at fault, unless all are.
-    pub range: Option<Range<usize>>,
 }
 
 impl Place {

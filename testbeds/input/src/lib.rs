@@ -6,6 +6,7 @@
 
 pub mod document;
 pub mod error;
+mod file;
 pub mod names;
 pub mod number;
 pub mod quantity;

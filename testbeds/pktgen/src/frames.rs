@@ -4,59 +4,18 @@
 //! number is the time of sending in nanoseconds, and the window names the run. So even a frame
 //! without payload can be followed.
 
-use std::net::Ipv4Addr;
-
 use weir_wire::checksum::Checksum;
-use weir_wire::header::{self, Body, Ecn, Ethernet, Ipv4, Mac, Tcp, TcpFlags, TcpOptions};
+use weir_wire::header::{self, Body, Ecn, Ethernet, Ipv4, Tcp, TcpFlags, TcpOptions};
 use weir_wire::{Frame, Io};
 use zerocopy::IntoBytes;
 
-use crate::load::FCS;
-use crate::{Policy, Sizes};
+use crate::policy::FCS;
+use crate::{Ends, Policy, Sizes};
 
 const FIRST_PORT: u16 = 1024;
 /// The discard service (RFC 863).
 const DISCARD: u16 = 9;
 const SHIM_AT: usize = Ethernet::LEN + Ipv4::LEN;
-
-/// Whom frames are from and for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ends {
-    /// The sender's MAC address.
-    pub src_mac: Mac,
-    /// That of the receiver, or of the router on the way.
-    pub dst_mac: Mac,
-    /// The sender's address.
-    pub src: Ipv4Addr,
-    /// The receiver's.
-    pub dst: Ipv4Addr,
-}
-
-impl Default for Ends {
-    /// Two addresses of the block kept for benchmarks (RFC 2544, C.2.2).
-    fn default() -> Self {
-        let (src, dst) = (Ipv4Addr::new(198, 18, 0, 1), Ipv4Addr::new(198, 19, 0, 1));
-        Self {
-            src_mac: Mac::derived_from(src),
-            dst_mac: Mac::derived_from(dst),
-            src,
-            dst,
-        }
-    }
-}
-
-impl Ends {
-    /// The way back.
-    #[must_use]
-    pub fn reversed(self) -> Self {
-        Self {
-            src_mac: self.dst_mac,
-            dst_mac: self.src_mac,
-            src: self.dst,
-            dst: self.src,
-        }
-    }
-}
 
 /// What tells one frame from another.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -4,6 +4,7 @@
 //! A [`Bench`] runs it again and again, to find the most that a switch carries.
 
 mod bench;
+mod ends;
 mod frames;
 mod generator;
 mod load;
@@ -12,7 +13,8 @@ mod search;
 mod tally;
 
 pub use bench::{Bench, Measurement, Method};
-pub use frames::{Ends, Frames};
+pub use ends::Ends;
+pub use frames::Frames;
 pub use generator::Generator;
 pub use load::{Load, Pace, Sizes, Throughput};
 pub use policy::Policy;

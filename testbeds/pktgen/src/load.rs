@@ -5,10 +5,8 @@ use std::str::FromStr;
 
 use weir_wire::{Rate, Span, wire_size};
 
+use crate::policy::FCS;
 use crate::{Ends, Policy};
-
-/// Sizes count the frame check sequence, as RFC 2544 does, although the device adds it.
-pub(crate) const FCS: usize = 4;
 
 /// The simple IMIX, 7:4:1, with its long frames spread out.
 const IMIX: [usize; 12] = [64, 594, 64, 594, 64, 1518, 64, 594, 64, 594, 64, 64];

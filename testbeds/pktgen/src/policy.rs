@@ -12,7 +12,9 @@ use weir_wire::{LinkConfig, PortId, Rate, Span};
 use zerocopy::IntoBytes;
 
 use crate::Ends;
-use crate::load::FCS;
+
+/// Sizes count the frame check sequence, as RFC 2544 does, although the device adds it.
+pub(crate) const FCS: usize = 4;
 
 const RTT: Span = Span::from_micros(100);
 

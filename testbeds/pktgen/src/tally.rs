@@ -4,7 +4,7 @@ use hdrhistogram::Histogram;
 use weir_wire::{Span, Time};
 
 use crate::frames::Stamp;
-use crate::load::FCS;
+use crate::policy::FCS;
 use crate::{Limit, Load, Throughput};
 
 /// A generator offered its load if it sent at least this share of the frames asked for.

@@ -7,6 +7,7 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 
 use crate::Error;
+use crate::summary::{self, Summary};
 
 /// The name of the list, which `sha256sum --check` also reads.
 pub(crate) const FILE: &str = "SHA256SUMS";
@@ -50,4 +51,11 @@ pub(crate) fn verify<'a>(folder: &Path, names: impl Iterator<Item = &'a str>) ->
         }
     }
     Ok(())
+}
+
+/// The files of a run that have a checksum. Each lies in the run's own folder.
+pub(crate) fn checked_files(run: &Summary) -> impl Iterator<Item = &str> {
+    let names = run.files.iter().map(String::as_str);
+    let names = names.filter(|&name| name != FILE && !name.contains('/'));
+    [summary::FILE].into_iter().chain(names)
 }

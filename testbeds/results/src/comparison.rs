@@ -8,7 +8,7 @@ use crate::metric::Metric;
 use crate::sheets::{self, text};
 use crate::table::{BAD, DIM, DOUBTFUL, GOOD, grid};
 use crate::unit::counted;
-use crate::{Error, Summary, checksums, folder};
+use crate::{Error, Summary, checksums, staging};
 
 pub(crate) const CELLS_SHEET: &str = "cells.csv";
 pub(crate) const RUNS_SHEET: &str = "runs.csv";
@@ -30,7 +30,7 @@ impl StoredRun {
     /// Reads the summary in `folder`, and checks every result file against its checksum.
     pub fn open(folder: &Path) -> Result<Self, Error> {
         let summary = Summary::read(folder)?;
-        checksums::verify(folder, folder::checked_files(&summary))?;
+        checksums::verify(folder, checksums::checked_files(&summary))?;
         let folder = folder.to_owned();
         Ok(Self { folder, summary })
     }
@@ -214,8 +214,8 @@ impl Comparison {
                 metrics.push(*shown);
             }
         }
-        folder::replace(&folder.join(CELLS_SHEET), &self.cells_sheet(&metrics))?;
-        folder::replace(&folder.join(RUNS_SHEET), &self.runs_sheet(&metrics))
+        staging::replace(&folder.join(CELLS_SHEET), &self.cells_sheet(&metrics))?;
+        staging::replace(&folder.join(RUNS_SHEET), &self.runs_sheet(&metrics))
     }
 
     fn cells_sheet(&self, metrics: &[Metric]) -> Vec<u8> {

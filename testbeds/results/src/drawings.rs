@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::comparison::{CELLS_SHEET, RUNS_SHEET};
-use crate::{Error, folder};
+use crate::{Error, staging};
 
 const PAGE: &str = "report.html";
 const PLOTS: &str = "plots";
@@ -37,7 +37,7 @@ pub(crate) fn is_drawing(path: &Path) -> bool {
 /// hold an earlier report of that kind and nothing else.
 pub fn reserve_for_drawings(folder: &Path) -> Result<(), Error> {
     let path = folder.to_owned();
-    let names = fs::create_dir_all(folder).and_then(|()| folder::entries(folder));
+    let names = fs::create_dir_all(folder).and_then(|()| staging::entries(folder));
     let ours = |name: &String| [PAGE, PLOTS, CELLS_SHEET, RUNS_SHEET].contains(&name.as_str());
     match names {
         Err(cause) => Err(Error::Unusable { path, cause }),
@@ -98,7 +98,7 @@ pub fn save_drawings(
         cause,
     })?;
     for (path, contents) in &files {
-        folder::replace(path, contents)?;
+        staging::replace(path, contents)?;
     }
     Ok(page)
 }

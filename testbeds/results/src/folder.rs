@@ -7,12 +7,10 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::leftovers::stage_in;
+use crate::checksums::checked_files;
+use crate::staging::{entries, stage_in};
 use crate::summary::{self, Summary};
 use crate::{Error, StoredRun, checksums, drawings};
-
-/// Starts the name of the hidden folder in which results are built.
-pub const STAGING_PREFIX: &str = ".weir-partial-";
 
 /// A place for results, checked before the run. Dropping it leaves the destination as it was.
 #[derive(Debug)]
@@ -134,27 +132,6 @@ impl ResultFolder {
     }
 }
 
-/// The files of a run that have a checksum. Each lies in the run's own folder.
-pub(crate) fn checked_files(run: &Summary) -> impl Iterator<Item = &str> {
-    let names = run.files.iter().map(String::as_str);
-    let names = names.filter(|&name| name != checksums::FILE && !name.contains('/'));
-    [summary::FILE].into_iter().chain(names)
-}
-
-/// Writes a file that is derived from results. No reader ever sees a part of it.
-pub(crate) fn replace(path: &Path, contents: &[u8]) -> Result<(), Error> {
-    let write = || {
-        let (staging, _in_use) = stage_in(path.parent().unwrap_or(path))?;
-        let draft = staging.path().join("draft");
-        fs::write(&draft, contents)?;
-        fs::rename(draft, path)
-    };
-    write().map_err(|cause| Error::Undrawn {
-        path: path.to_owned(),
-        cause,
-    })
-}
-
 /// Whether `folder` must keep its identity: the user's shell stands in it, or it is a mount point.
 fn is_pinned(folder: &Path) -> bool {
     let device = |path: &Path| path.metadata().map(|found| found.dev());
@@ -184,15 +161,6 @@ fn check_vacant(folder: &Path, replace: bool) -> Result<(), Error> {
         None if replace => Ok(()),
         None => Err(Error::Occupied { path }),
     }
-}
-
-/// The names in `folder`, in order, without results that are still being built.
-pub(crate) fn entries(folder: &Path) -> io::Result<Vec<String>> {
-    let names = fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name().display().to_string()));
-    let mut names: Vec<String> = names.collect::<io::Result<_>>()?;
-    names.retain(|name| !name.starts_with(STAGING_PREFIX));
-    names.sort();
-    Ok(names)
 }
 
 /// The relative path of everything under `folder` that holds nothing else. Links are not followed.

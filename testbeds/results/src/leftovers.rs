@@ -4,30 +4,12 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process;
 
-use tempfile::TempDir;
-
-use crate::{STAGING_PREFIX, StoredRun, digest};
+use crate::StoredRun;
+use crate::staging::{STAGING_PREFIX, own_prefix};
 
 /// How far below a folder the search goes: enough for the runs of a sweep in a folder of results.
 const DEPTH: usize = 4;
-
-/// How the names of this machine's hidden folders start. No other machine can see their locks.
-fn own_prefix() -> String {
-    let machine = fs::read("/proc/sys/kernel/hostname").unwrap_or_default();
-    format!("{STAGING_PREFIX}{}-", &digest(&machine)[..8])
-}
-
-/// A new hidden folder, and the lock that shows it to be in use while the process lives.
-pub(crate) fn stage_in(folder: &Path) -> io::Result<(TempDir, File)> {
-    let prefix = format!("{}{}-", own_prefix(), process::id());
-    let staging = TempDir::with_prefix_in(prefix, folder)?;
-    let lock = File::open(staging.path())?;
-    // Where there are no locks, the folder never passes for abandoned.
-    let _ = lock.lock_shared();
-    Ok((staging, lock))
-}
 
 /// A hidden folder whose run has died.
 #[derive(Debug)]

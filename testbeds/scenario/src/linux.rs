@@ -8,44 +8,9 @@ use weir_topology::{NodeId, Topology};
 use crate::document::{Boolean, Form, Table, quote};
 use crate::error::Place;
 use crate::names::Hosts;
-use crate::{Error, Invalid, Plan};
+use crate::{Error, Invalid, LinuxHost, Plan};
 
 const KEYS: &[&str] = &["hosts", "congestion_control", "ecn", "sysctl"];
-
-/// How a host's kernel is set up.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct LinuxHost {
-    /// The kernel's name for it, such as `cubic`.
-    pub congestion_control: String,
-    /// Whether it asks for ECN. It always agrees when asked.
-    pub ecn: bool,
-    /// Further settings under `net.ipv4`, with their values. Each name is `tcp_` and a plain word.
-    pub sysctl: Vec<(String, String)>,
-}
-
-impl LinuxHost {
-    /// The most Linux hosts in a run. Each is a network namespace that is polled.
-    pub const MAX: usize = 256;
-
-    fn counts_marks(&self) -> bool {
-        self.congestion_control == "dctcp"
-    }
-
-    pub(crate) fn reacts_to_marks(&self) -> bool {
-        self.ecn || self.counts_marks()
-    }
-}
-
-impl Default for LinuxHost {
-    fn default() -> Self {
-        Self {
-            congestion_control: "cubic".into(),
-            ecn: false,
-            sysctl: Vec::new(),
-        }
-    }
-}
 
 /// The Linux hosts of a scenario, each with where it is named.
 #[derive(Clone, Debug, Default)]

@@ -1,5 +1,6 @@
 //! `[topology]`, and the figures of it that defaults scale with.
 
+mod file;
 mod overrides;
 mod oversubscription;
 
@@ -10,13 +11,13 @@ use std::sync::Arc;
 use weir_topology::{Cable, MAX_HOSTS, MAX_LINKS, Survey, Topology, TopologyError};
 use weir_wire::{Impairments, Mtu, Rate, Span};
 
+use self::file::TopologyFile;
 use crate::document::{Choice, Form, Table, Text, quote};
 use crate::error::Place;
 use crate::jitter::Jitter;
 use crate::linux::Linux;
 use crate::names::Names;
 use crate::source::{self, Source};
-use crate::topology_file::TopologyFile;
 use crate::{Error, Input, Invalid, limits, quantity};
 
 pub(crate) const RATE: RangeInclusive<Rate> = Rate::MIN_LINK..=Rate::MAX_LINK;

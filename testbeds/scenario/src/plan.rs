@@ -1,5 +1,10 @@
 //! A checked scenario: everything that a target needs, with nothing left to go wrong.
 
+mod coflow;
+mod linux_host;
+mod measure;
+mod trigger;
+
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -9,8 +14,13 @@ use weir_switch::{Route, SwitchConfig};
 use weir_topology::{Endpoint, NodeId, Topology};
 use weir_wire::{Bytes, Mtu, Span, Time};
 
+pub use self::coflow::{Coflow, Stages};
+pub use self::linux_host::LinuxHost;
+pub use self::measure::Measure;
+pub(crate) use self::trigger::never_started;
+pub use self::trigger::{Trigger, Triggers};
+use crate::Controller;
 use crate::jitter::Jitter;
-use crate::{Coflow, Controller};
 
 /// A scenario with its defaults filled in and its random traffic drawn.
 #[derive(Clone, Debug)]
@@ -23,7 +33,7 @@ pub struct Plan {
     /// The time left out of port statistics and goodput.
     pub warmup: Span,
     /// What is measured.
-    pub measure: crate::Measure,
+    pub measure: Measure,
     /// The network.
     pub topology: Topology,
     /// The longest round trip between two hosts when idle: a full frame out, an ACK back.
@@ -32,7 +42,7 @@ pub struct Plan {
     /// The settings of each switch, in the order of [`Topology::switches`].
     pub switches: Vec<SwitchConfig>,
     /// The hosts that use the kernel's TCP. Only a target with real packets can run them.
-    pub linux: BTreeMap<NodeId, crate::LinuxHost>,
+    pub linux: BTreeMap<NodeId, LinuxHost>,
     /// The transports in use, at most 64.
     pub transports: Vec<PlannedTransport>,
     /// Every flow. Its position is its id.
@@ -42,7 +52,7 @@ pub struct Plan {
     /// The coflows, whose flows are among `flows`.
     pub coflows: Vec<Coflow>,
     /// What starts the flows that wait for other flows.
-    pub triggers: Vec<crate::Trigger>,
+    pub triggers: Vec<Trigger>,
     /// What is decided for the network as a whole.
     pub controller: Controller,
     /// Changes to the network, in order of time.

@@ -1,19 +1,16 @@
 //! The far end of a cluster run: obeys the controller on stdin and stdout, and never outlives it.
 
-use std::error::Error;
 use std::{io, thread};
 
 use weir_scenario::Plan;
 use weir_scenario::records::{Details, Measurements, Records};
 
 use super::border::Border;
-use super::channel::{Channel, Lost};
+use super::channel::{Channel, Failure, Lost};
 use super::messages::{Order, Reply, VERSION, WallClock, fingerprint};
 use super::node::Seat;
 use super::{gather, probe, source};
 use crate::namespace::joined;
-
-pub(super) type Failure = Box<dyn Error + Send + Sync>;
 
 /// What a node had measured when it lost its controller.
 #[non_exhaustive]

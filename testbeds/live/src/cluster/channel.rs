@@ -9,6 +9,9 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+/// Why an agent gives up. It goes to the controller as text.
+pub(super) type Failure = Box<dyn std::error::Error + Send + Sync>;
+
 /// A side that has nothing to say sends an empty line this often.
 const HEARTBEAT: Duration = Duration::from_millis(500);
 /// A side that has sent nothing for this long is gone.

@@ -12,7 +12,7 @@ use weir_scenario::{Addressing, Setting};
 use weir_wire::PortId;
 use weir_wire::header::Mac;
 
-use super::agent::Failure;
+use super::channel::Failure;
 use super::messages::Assignment;
 use super::roster::Station;
 

@@ -13,10 +13,9 @@ use weir_scenario::Plan;
 use weir_scenario::records::FlowRecord;
 use weir_wire::{PortId, Time};
 
-use super::agent::Failure;
 use super::attached::{Attached, Idle};
 use super::border::Border;
-use super::channel::Lost;
+use super::channel::{Failure, Lost};
 use super::interfaces::{self, Interfaces};
 use super::messages::{Assignment, Part, Traffic};
 use super::pace::{Pace, Watch};

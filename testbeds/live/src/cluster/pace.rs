@@ -10,8 +10,8 @@ use weir_rig::Progress;
 use weir_scenario::Plan;
 use weir_wire::{Node, Span, Time};
 
-use super::agent::Failure;
 use super::attached::Attached;
+use super::channel::Failure;
 use super::messages::State;
 
 /// The longest sleep, and so how soon the order to stop is noticed.

@@ -4,8 +4,7 @@ use std::fs;
 
 use weir_scenario::{Plan, Scenario};
 
-use super::agent::Failure;
-use super::channel::Lost;
+use super::channel::{Failure, Lost};
 
 /// The plan of a resolved `scenario`, whose `inputs` are names of files with their contents.
 pub(super) fn draw<'a>(

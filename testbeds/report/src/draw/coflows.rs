@@ -1,24 +1,14 @@
 //! Charts of coflows, for one run or several.
 
-use serde::Deserialize;
 use weir_results::Unit;
 use weir_results::internal::CLASSES;
 use weir_results::internal::counted;
 
+use super::detail::CoflowRow;
 use super::{Detail, completion, time_axis};
 use crate::plot::{Axis, Chart, Mark, Pen, Point, Scale, Shape};
 
 const MAX_ROWS: usize = 80;
-
-/// A row of `coflows.csv`.
-#[derive(Deserialize)]
-pub(crate) struct CoflowRow {
-    start_ns: Option<f64>,
-    cct_ns: Option<f64>,
-    ideal_ns: f64,
-    deadline_ns: Option<f64>,
-    measured: Option<bool>,
-}
 
 /// The distribution of coflows' completion times.
 pub(crate) fn distribution(runs: &[Detail]) -> Option<Chart> {

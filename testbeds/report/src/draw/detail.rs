@@ -10,7 +10,6 @@ use weir_results::{Error, StoredRun, Summary};
 use weir_topology::{Endpoint, NodeId};
 use weir_wire::PortId;
 
-use super::coflows::CoflowRow;
 use crate::plot::{Axis, Pen};
 
 /// All that a run recorded. Times are in nanoseconds.
@@ -64,6 +63,16 @@ pub(crate) struct FlowRow {
     pub(crate) status: Fate,
     pub(crate) timeouts: u32,
     measured: Option<bool>,
+}
+
+/// A row of `coflows.csv`.
+#[derive(Deserialize)]
+pub(crate) struct CoflowRow {
+    pub(crate) start_ns: Option<f64>,
+    pub(crate) cct_ns: Option<f64>,
+    pub(crate) ideal_ns: f64,
+    pub(crate) deadline_ns: Option<f64>,
+    pub(crate) measured: Option<bool>,
 }
 
 /// A port over the interval that ends at `time_ns`.

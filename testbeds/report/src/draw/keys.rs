@@ -56,16 +56,9 @@ pub(super) fn numbers(values: &[&str]) -> Option<(Unit, Vec<f64>)> {
     same.then(|| (unit, all.iter().map(|number| number.1).collect()))
 }
 
-/// The number of hosts in a range such as `h1..h8`.
-pub(super) fn hosts_in(range: &str) -> Option<u32> {
-    let host = |name: &str| name.strip_prefix('h')?.parse::<u32>().ok();
-    let (first, last) = range.split_once("..")?;
-    host(last)?.checked_sub(host(first)?)?.checked_add(1)
-}
-
 /// A quantity, or the number of hosts in a range.
 fn number(value: &str) -> Option<(Unit, f64)> {
-    if let Some(hosts) = hosts_in(value) {
+    if let Some(hosts) = names::hosts_in(value) {
         return Some((Unit::Count, hosts.into()));
     }
     let plain = value.parse::<f64>().ok().filter(|plain| plain.is_finite());

@@ -3,8 +3,6 @@
 use weir_results::internal::counted;
 use weir_results::internal::{FOLDER_KEY, shown};
 
-use super::keys::hosts_in;
-
 /// A transport's name as its authors write it, or any other value as it is.
 pub(crate) fn value(value: &str) -> String {
     match value {
@@ -50,4 +48,11 @@ pub(crate) fn setting(name: &str, text: &str) -> String {
         ("transport" | "transport.kind" | "controller.scheduler" | FOLDER_KEY, ..) => value(text),
         _ => format!("{} {}", key(name), value(text)),
     }
+}
+
+/// The number of hosts in a range such as `h1..h8`.
+pub(super) fn hosts_in(range: &str) -> Option<u32> {
+    let host = |name: &str| name.strip_prefix('h')?.parse::<u32>().ok();
+    let (first, last) = range.split_once("..")?;
+    host(last)?.checked_sub(host(first)?)?.checked_add(1)
 }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use super::connection::{Connection, Start};
 use crate::counted::words;
 use crate::number::Notation;
+use crate::plan::never_started;
 use crate::source::Source;
-use crate::trigger::never_started;
 use crate::{Error, Invalid, Plan, Trigger, quantity};
 
 #[derive(Clone, Copy)]

@@ -10,9 +10,9 @@ use std::sync::Arc;
 use weir_topology::{Cable, MAX_LINKS, Topology};
 use weir_wire::{Rate, Span};
 
+use super::{DELAY, LOSS, RATE};
 use crate::counted::{self, columns, is_row, words};
 use crate::document::Form;
-use crate::network::{DELAY, LOSS, RATE};
 use crate::number::Notation;
 use crate::source::Source;
 use crate::{Error, Invalid, quantity};
