@@ -1,87 +1,10 @@
 //! What a switch is made from.
 
-use std::fmt;
 use std::net::Ipv4Addr;
 
-use weir_wire::{Bytes, LinkConfig, PortId, Span};
+use weir_wire::{LinkConfig, PortId, Span};
 
-/// An amount of queue. The frame being sent is not part of it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Depth {
-    /// Waiting frames, of any size.
-    Packets(u32),
-    /// The bytes of the waiting frames, without preamble, gap or FCS.
-    Bytes(Bytes),
-}
-
-impl fmt::Display for Depth {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Packets(packets) => f.pad(&format!("{packets}pkt")),
-            Self::Bytes(bytes) => bytes.fmt(f),
-        }
-    }
-}
-
-/// The order in which a port sends, and whom it drops when full.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Discipline {
-    /// First in, first out; the arrival is dropped.
-    DropTail,
-    /// The oldest packet of the most urgent flow is sent; the least urgent packet is dropped.
-    Pfabric,
-    /// Strict-priority FIFOs whose rank bounds adapt (SP-PIFO).
-    SpPifo {
-        /// The number of FIFOs, 1 to 32. Each may hold as much as is free of the port's buffer.
-        queues: u8,
-    },
-    /// One FIFO that admits by rank (AIFO).
-    Aifo {
-        /// How many recent ranks an arrival is compared with, 1 to 1,024.
-        window: u16,
-        /// The share of the buffer within which every packet is admitted, in [0, 1).
-        headroom: f64,
-    },
-}
-
-/// The explicit-rate protocol that a port takes part in.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Allocation {
-    /// One fair rate for all flows.
-    Rcp {
-        /// The weight of spare capacity in the control law.
-        alpha: f64,
-        /// The weight of the queue in the control law.
-        beta: f64,
-    },
-    /// Reservations for deadlines, first come first served, and a fair share of the rest.
-    D3,
-    /// The most critical flows get the link; the others pause.
-    Pdq {
-        /// The most flows that the port lists, 1 to 1,024.
-        max_flows: u16,
-    },
-    /// Tasks in the order of their ids; a heavy one shares the link with the next.
-    Baraat {
-        /// A task that has sent more than this through the port is heavy. Without it, the port
-        /// learns a threshold from its latest tasks.
-        heavy: Option<Bytes>,
-    },
-}
-
-impl Allocation {
-    /// RCP with the gains of its authors' simulator.
-    pub const RCP: Self = Self::Rcp {
-        alpha: 0.4,
-        beta: 0.4,
-    };
-    /// PDQ with a list of 64 flows.
-    pub const PDQ: Self = Self::Pdq { max_flows: 64 };
-    /// Baraat with a threshold that each port learns.
-    pub const BARAAT: Self = Self::Baraat { heavy: None };
-}
+use crate::{Allocation, Depth, Discipline};
 
 /// The settings of one egress port.
 #[derive(Clone, Copy, Debug, PartialEq)]

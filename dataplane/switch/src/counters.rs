@@ -1,6 +1,7 @@
 //! A named counter for each way to lose a frame.
 //!
-//! At all times, received + copies = discards + each port's (sent + waiting + queue drops).
+//! At all times, received + copies + originated = consumed + discards + each port's (sent + waiting
+//! + queue drops).
 
 /// What happened to frames before they had an egress port.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,6 +23,8 @@ pub struct SwitchCounters {
     pub filtered: u64,
     /// Copies that could not be made, because the pool was empty.
     pub no_buffer: u64,
+    /// Control frames that a program took for itself.
+    pub consumed: u64,
 }
 
 impl SwitchCounters {
@@ -34,6 +37,7 @@ impl SwitchCounters {
         self.no_route += other.no_route;
         self.filtered += other.filtered;
         self.no_buffer += other.no_buffer;
+        self.consumed += other.consumed;
     }
 
     /// The frames discarded, by cause.
@@ -62,12 +66,18 @@ pub struct PortCounters {
     pub queue_full: u64,
     /// Arrivals past the port's share of the shared buffer.
     pub shared_buffer_full: u64,
-    /// Waiting frames that made way for more urgent ones.
+    /// Waiting frames that the queue gave up, as a rule for more urgent ones.
     pub evicted: u64,
-    /// Arrivals that SP-PIFO or AIFO turned away for their rank.
+    /// Arrivals that the queue turned away, as SP-PIFO and AIFO do for their rank.
     pub rank_refused: u64,
     /// Frames still waiting when the switch shut down.
     pub shutdown: u64,
+    /// Arrivals that a program dropped.
+    pub program_dropped: u64,
+    /// Packets whose payload a program cut off.
+    pub trimmed: u64,
+    /// Frames that a program made.
+    pub originated: u64,
 }
 
 impl PortCounters {
@@ -81,5 +91,6 @@ impl PortCounters {
             ("shutdown", self.shutdown),
         ]
         .into_iter()
+        .chain(Some(("program_dropped", self.program_dropped)).filter(|cause| cause.1 > 0))
     }
 }

@@ -2,23 +2,29 @@
 
 use weir_wire::header::shim::{self, Shim};
 use weir_wire::header::{self, Body, Datagram, Ecn};
-use weir_wire::{Frame, Passing};
+use weir_wire::{Frame, Passing, PortId};
 
 /// How urgent a packet is. Smaller is more urgent.
 pub(crate) type Rank = u32;
 
 /// What the queues and allocators need to know of a frame.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Class {
+pub(crate) struct Metadata {
     pub(crate) flow: u64,
     pub(crate) rank: Rank,
     pub(crate) ecn: Ecn,
     /// Where the shim starts in the frame, or 0 without one.
-    shim_at: u8,
-    pub(crate) is_echo: bool,
+    pub(crate) shim_at: u8,
+    pub(crate) ingress: PortId,
 }
 
-impl Class {
+impl Metadata {
+    /// Where the shim starts in the frame.
+    #[inline]
+    pub(crate) fn shim_at(self) -> Option<usize> {
+        (self.shim_at != 0).then_some(self.shim_at.into())
+    }
+
     /// All that a drop-tail queue without an allocator needs.
     #[inline(always)]
     pub(crate) fn plain(body: &Body<'_>) -> Self {
@@ -30,7 +36,7 @@ impl Class {
                 Body::Arp(_) | Body::Other => Ecn::NotCapable,
             },
             shim_at: 0,
-            is_echo: false,
+            ingress: PortId(0),
         }
     }
 
@@ -41,7 +47,7 @@ impl Class {
             rank,
             ecn: Ecn::NotCapable,
             shim_at: 0,
-            is_echo: false,
+            ingress: PortId(0),
         };
         match body {
             Body::Ipv4(datagram) => Self::of_datagram(datagram, seed),
@@ -52,24 +58,21 @@ impl Class {
 
     #[inline(always)]
     fn of_datagram(datagram: &mut Datagram<'_>, seed: u64) -> Self {
-        let mut class = Self {
+        let mut meta = Self {
             flow: datagram.flow_hash(seed),
             rank: rank_of_dscp(datagram.ip.dscp()),
             ecn: datagram.ip.ecn(),
             shim_at: 0,
-            is_echo: false,
+            ingress: PortId(0),
         };
         let shim_at = datagram.start() + datagram.header_len();
-        if let Some((shim, _)) = datagram.shim_and_segment()
-            && let Some(head) = shim::Head::of(shim)
-        {
-            class.shim_at = shim_at as u8;
-            class.is_echo = head.flags.contains(shim::Flags::ECHO);
+        if let Some((shim @ [_, ..], _)) = datagram.shim_and_segment() {
+            meta.shim_at = shim_at as u8;
             if let Some(ranked) = shim::Ranked::view(shim) {
-                class.rank = ranked.rank.get();
+                meta.rank = ranked.rank.get();
             }
         }
-        class
+        meta
     }
 }
 
@@ -83,33 +86,39 @@ fn rank_of_dscp(dscp: u8) -> Rank {
 #[derive(Debug)]
 pub(crate) struct Packet<F> {
     pub(crate) frame: F,
-    pub(crate) class: Class,
+    pub(crate) meta: Metadata,
 }
 
 impl<F: Frame> Packet<F> {
-    /// With a class that takes no registers and few stores, for a queue that will not read it.
+    /// With metadata that takes no registers and few stores, for a queue that will not read it.
     #[inline(always)]
     pub(crate) fn unclassified(frame: F) -> Self {
-        let class = Class {
+        let meta = Metadata {
             flow: 0,
             rank: 0,
             ecn: Ecn::NotCapable,
             shim_at: 0,
-            is_echo: false,
+            ingress: PortId(0),
         };
-        Self { frame, class }
+        Self { frame, meta }
     }
 
     /// The packet as an allocator sees it; the shim is empty if it has none.
     #[inline]
     pub(crate) fn passing(&mut self) -> Passing<'_> {
         Passing {
-            flow: self.class.flow,
-            shim: match self.class.shim_at {
+            flow: self.meta.flow,
+            shim: match self.meta.shim_at {
                 0 => &mut [],
                 at => &mut self.frame.bytes_mut()[at.into()..],
             },
         }
+    }
+
+    /// Whether it carries a request back to its sender.
+    #[inline(always)]
+    pub(crate) fn is_echo(&mut self) -> bool {
+        shim::Head::of(self.passing().shim).is_some_and(|head| head.flags.contains(shim::Flags::ECHO))
     }
 
     /// The packet must be ECN-capable, and so IPv4.
@@ -120,11 +129,15 @@ impl<F: Frame> Packet<F> {
         }
     }
 
-    /// Completes a class that may have been [plain](Class::plain).
+    /// Completes metadata that may have been [plain](Metadata::plain).
     pub(crate) fn classify(&mut self, seed: u64) {
         let size = self.frame.size();
         if let Ok((_, mut body)) = header::parse_past_tags(self.frame.bytes_mut(), size) {
-            self.class = Class::of(&mut body, seed);
+            let ingress = self.meta.ingress;
+            self.meta = Metadata {
+                ingress,
+                ..Metadata::of(&mut body, seed)
+            };
         }
     }
 }

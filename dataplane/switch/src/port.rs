@@ -1,14 +1,16 @@
 //! An egress port: admission, marking, the queue and the serialiser.
 
+mod pipeline;
 mod reconfigure;
 
 use weir_wire::header::Ecn;
 use weir_wire::{Allocator, Bytes, Frame, Io, Link, Load, Mtu, PortId, Random, Rate, Time};
 
+use self::pipeline::Pipeline;
 use crate::buffer::{Backlog, Bound, Memory};
 use crate::packet::{Packet, Rank};
-use crate::queue::Queue;
-use crate::{Depth, PortConfig, PortCounters, QueueMeter, SwitchConfig};
+use crate::queue::BuiltIn;
+use crate::{Depth, LinkInfo, PortConfig, PortCounters, PortFeatures, QueueMeter, SwitchConfig};
 
 /// One egress port of a [`Switch`](crate::Switch).
 pub struct Port<F> {
@@ -18,38 +20,76 @@ pub struct Port<F> {
     /// The same as `buffer`.
     capacity: Bound,
     ecn_threshold: Bound,
-    queue: Queue<F>,
+    queue: BuiltIn<F>,
     allocator: Option<Box<dyn Allocator>>,
     arrived: Bytes,
-    counters: PortCounters,
+    /// Present with classes, RED, a custom queue or programs.
+    pipeline: Option<Box<Pipeline<F>>>,
+    pub(crate) counters: PortCounters,
     meter: QueueMeter,
     /// Whether the switch has it on its list of ports with a backlog.
     pub(crate) listed: bool,
+    extras: Extras,
+}
+
+/// What a port takes from its switch's [`SwitchFeatures`](crate::SwitchFeatures).
+#[derive(Clone, Copy)]
+pub(crate) struct Extras {
+    pub(crate) features: PortFeatures,
+    pub(crate) is_programmed: bool,
+    pub(crate) mtu: Mtu,
+}
+
+impl Extras {
+    fn link_info(self, id: PortId, config: &PortConfig, switch: &SwitchConfig) -> LinkInfo {
+        let rate = config.link.rate.unwrap_or(Rate::MAX_LINK);
+        LinkInfo {
+            mtu: self.mtu,
+            ..LinkInfo::new(switch.id, id, rate, switch.base_rtt)
+        }
+    }
 }
 
 impl<F: Frame> Port<F> {
-    pub(crate) fn new(id: PortId, config: &PortConfig, switch: &SwitchConfig) -> Self {
+    pub(crate) fn new(
+        id: PortId,
+        config: &PortConfig,
+        switch: &SwitchConfig,
+        extras: Extras,
+    ) -> Self {
         let stream = u64::from(switch.id) << 16 | u64::from(id.0);
-        let allocator = config.allocation.zip(config.link.rate);
-        Self {
+        let link = extras.link_info(id, config, switch);
+        let allocation = config.allocation.filter(|_| config.link.rate.is_some());
+        let mut port = Self {
             link: Link::new(id, config.link, Random::new(switch.seed, "link", stream)),
             backlog: Backlog::default(),
             buffer: config.buffer,
             capacity: Some(config.buffer).into(),
-            ecn_threshold: config.ecn_threshold.into(),
-            queue: Queue::new(config.discipline),
-            allocator: allocator
-                .map(|(kind, rate)| kind.build(switch.id, id, rate, switch.base_rtt)),
+            ecn_threshold: None.into(),
+            queue: BuiltIn::new(config.discipline),
+            allocator: allocation.map(|kind| kind.build_for(&link)),
             arrived: Bytes::ZERO,
+            pipeline: Pipeline::new(config.discipline, extras, &link, switch.seed),
             counters: PortCounters::default(),
             meter: QueueMeter::default(),
             listed: false,
-        }
+            extras,
+        };
+        port.set_threshold(config.ecn_threshold);
+        port
     }
 
     pub(crate) fn set_mtu(&mut self, mtu: Mtu) {
+        self.extras.mtu = mtu;
         if let Some(allocator) = &mut self.allocator {
             allocator.set_mtu(mtu);
+        }
+    }
+
+    fn set_threshold(&mut self, threshold: Option<Depth>) {
+        self.ecn_threshold = threshold.into();
+        if let Some(pipeline) = &mut self.pipeline {
+            pipeline.threshold = threshold;
         }
     }
 
@@ -94,9 +134,35 @@ impl<F: Frame> Port<F> {
         self.allocator.is_some()
     }
 
-    /// Whether it needs no more of a packet than its [plain class](crate::packet::Class::plain).
+    /// Whether it needs no more of a packet than its [plain metadata](crate::packet::Metadata::plain).
     pub(crate) fn is_plain(&self) -> bool {
-        !self.allocates() && matches!(self.queue, Queue::Fifo(_, None))
+        !self.allocates() && self.pipeline.is_none() && matches!(self.queue, BuiltIn::Fifo(_, None))
+    }
+
+    /// Whether any frame waits.
+    pub(crate) fn has_work(&self) -> bool {
+        self.backlog.packets > 0 || self.has_originated()
+    }
+
+    /// Puts the port on its switch's list of `busy` ports.
+    #[inline]
+    pub(crate) fn enlist(&mut self, busy: &mut Vec<PortId>) {
+        if !std::mem::replace(&mut self.listed, true) {
+            busy.push(self.link.port());
+        }
+    }
+
+    #[inline(always)]
+    fn show_to_allocator(&mut self, now: Time, packet: &mut Packet<F>) {
+        if let Some(allocator) = &mut self.allocator {
+            let load = Load {
+                arrived: self.arrived,
+                backlog: self.backlog.on_the_wire(),
+            };
+            let size = Backlog::of(packet.frame.size()).on_the_wire();
+            allocator.on_arrival(now, packet.passing(), size, load);
+            self.arrived += size;
+        }
     }
 
     /// Takes a packet for this port. Departures due by `now` must have been served.
@@ -111,23 +177,21 @@ impl<F: Frame> Port<F> {
         io: &mut impl Io<Frame = F>,
     ) {
         let arrival = Backlog::of(packet.frame.size());
-        if !PLAIN && let Some(allocator) = &mut self.allocator {
-            let load = Load {
-                arrived: self.arrived,
-                backlog: self.backlog.on_the_wire(),
-            };
-            allocator.on_arrival(now, packet.passing(), arrival.on_the_wire(), load);
-            self.arrived += arrival.on_the_wire();
+        if !PLAIN {
+            if self.pipeline.is_some() {
+                return self.accept_by_steps(now, packet, memory, io);
+            }
+            self.show_to_allocator(now, &mut packet);
         }
         if !PLAIN
             && !self
                 .queue
-                .admits(packet.class.rank, self.backlog, self.buffer)
+                .admits(packet.meta.rank, self.backlog, self.buffer)
         {
             self.counters.rank_refused += 1;
             return io.free(packet.frame);
         }
-        let capable = packet.class.ecn != Ecn::NotCapable;
+        let capable = packet.meta.ecn != Ecn::NotCapable;
         if self.backlog.packets == 0 && self.link.free_at() <= now {
             self.link.idle_until(now);
             if io.has_room(self.link.port()) {
@@ -140,10 +204,11 @@ impl<F: Frame> Port<F> {
         let mut after = self.backlog;
         after.add(arrival);
         let has_room = !after.exceeds(self.capacity) && (PLAIN || !memory.is_shared());
-        if has_room || self.make_room(packet.class.rank, packet.frame.size(), memory, io) {
+        let (rank, size) = (packet.meta.rank, packet.frame.size());
+        if has_room || self.make_room(rank, size, memory, |victim| io.free(victim.frame)) {
             self.counters.ecn_capable += u64::from(capable);
             // RFC 3168, 5: only ECN-capable packets are marked.
-            if congested && capable && packet.class.ecn != Ecn::Congested {
+            if congested && capable && packet.meta.ecn != Ecn::Congested {
                 packet.mark();
                 self.counters.marks += 1;
             }
@@ -168,7 +233,7 @@ impl<F: Frame> Port<F> {
         rank: Rank,
         size: usize,
         memory: &mut Memory,
-        io: &mut impl Io<Frame = F>,
+        mut drop: impl FnMut(Packet<F>),
     ) -> bool {
         let (arrival, backlog, buffer) = (Backlog::of(size), self.backlog, self.buffer);
         // If the buffer was made smaller than the queue, an arrival evicts only for itself.
@@ -192,7 +257,7 @@ impl<F: Frame> Port<F> {
             if let Some(victim) = self.queue.evict_for(rank) {
                 self.counters.evicted += 1;
                 self.forget(&victim, memory);
-                io.free(victim.frame);
+                drop(victim);
             }
         }
         true
@@ -223,6 +288,9 @@ impl<F: Frame> Port<F> {
         memory: &mut Memory,
         io: &mut impl Io<Frame = F>,
     ) {
+        if !PLAIN && self.pipeline.is_some() {
+            return self.serve_by_steps(now, memory, io);
+        }
         let mut backlog = self.backlog;
         self.link.transmit_burst(
             io,
@@ -269,16 +337,19 @@ impl<F: Frame> Port<F> {
         memory.remove(held);
     }
 
-    /// Shows the allocator an echo that came in by this port.
+    /// Shows the allocator a packet that came in by this port, if that is an echo.
     #[inline(always)]
     pub(crate) fn hear_echo(&mut self, now: Time, packet: &mut Packet<F>) {
-        if let Some(allocator) = &mut self.allocator {
+        if let Some(allocator) = &mut self.allocator
+            && packet.is_echo()
+        {
             allocator.on_echo(now, packet.passing());
         }
     }
 
     pub(crate) fn release(&mut self, memory: &mut Memory, io: &mut impl Io<Frame = F>) {
-        while let Some(packet) = self.queue.pop() {
+        self.release_originated();
+        while let Some((packet, _)) = self.take(self.link.free_at(), false) {
             self.forget(&packet, memory);
             self.counters.shutdown += 1;
             io.free(packet.frame);

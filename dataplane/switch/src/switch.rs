@@ -1,16 +1,19 @@
 //! The switch as a node: from a received frame to its egress port.
 
 mod mailbox;
+mod programmed;
 mod worker;
 
 use weir_wire::header::{self, Body};
 use weir_wire::{Frame, Io, Mtu, Node, PortId, Time, wire_size};
 
+use self::programmed::Running;
 pub use self::worker::{HandoverDrops, Worker};
 use crate::buffer::Memory;
 use crate::forwarding::{Egress, Table};
-use crate::packet::{Class, Packet};
-use crate::{FlowKey, FlowTable, Port, Route, SwitchConfig, SwitchCounters};
+use crate::packet::{Metadata, Packet};
+use crate::port::Extras;
+use crate::{FlowKey, FlowTable, Port, Route, SwitchConfig, SwitchCounters, SwitchFeatures};
 
 /// An output-queued Ethernet switch over frames of type `F`.
 pub struct Switch<F> {
@@ -26,25 +29,47 @@ pub struct Switch<F> {
     /// runs a copy of the code that is compiled without those.
     plain: bool,
     counters: SwitchCounters,
+    programs: Vec<Running>,
+    /// The time that the programs are told.
+    clock: Time,
+    /// Empty between calls: the packets whose loss the programs have yet to hear of.
+    lost: Vec<Packet<F>>,
 }
 
 impl<F: Frame> Switch<F> {
     /// A switch with empty queues. Routes through ports that it lacks lead nowhere.
     pub fn new(config: SwitchConfig) -> Self {
-        let ports = config.ports.iter().zip(0..u16::MAX);
-        let ports: Vec<_> = ports
-            .map(|(port, id)| Port::new(PortId(id), port, &config))
-            .collect();
+        Self::with_features(config, &SwitchFeatures::default())
+    }
+
+    /// As [`Switch::new`], with classes, RED or programs.
+    pub fn with_features(config: SwitchConfig, features: &SwitchFeatures) -> Self {
+        let programs = features.programs.iter();
+        let programs = programs.map(|program| (program.kind().build)(&program.values(), &config));
+        let programs = Vec::from_iter(programs.map(Running::new));
+        let port = |(port, id): (_, u16)| {
+            let own = features.ports.get(usize::from(id));
+            let extras = Extras {
+                features: own.copied().unwrap_or_default(),
+                is_programmed: !programs.is_empty(),
+                mtu: features.mtu,
+            };
+            Port::new(PortId(id), port, &config, extras)
+        };
+        let ports = Vec::from_iter(config.ports.iter().zip(0..u16::MAX).map(port));
         let mut switch = Self {
             busy: Vec::with_capacity(ports.len()),
             table: Table::new(&config.forwarding, ports.len()),
             flows: None,
             memory: Memory::new(config.shared_buffer),
             seed: config.seed,
-            mtu: Mtu::STANDARD,
+            mtu: features.mtu,
             plain: false,
             counters: SwitchCounters::default(),
             ports,
+            programs,
+            clock: Time::ZERO,
+            lost: Vec::new(),
         };
         switch.note_needs();
         switch
@@ -100,22 +125,13 @@ impl<F: Frame> Switch<F> {
     }
 
     /// Where a packet goes that its route would send by `routed`.
-    #[cold]
-    fn steer(
-        &mut self,
-        from: PortId,
-        bytes: &mut [u8],
-        size: usize,
-        hash: u64,
-        routed: PortId,
-    ) -> PortId {
-        let parsed = header::parse_past_tags(bytes, size);
-        let (Some(flows), Ok((_, Body::Ipv4(datagram)))) = (&mut self.flows, parsed) else {
-            return routed;
-        };
-        let (src, dst) = (datagram.ip.src(), datagram.ip.dst());
-        let pinned = flows.pass(from, FlowKey { src, dst, hash }, wire_size(size));
-        pinned.unwrap_or(routed)
+    #[inline(always)]
+    fn steer(&mut self, from: PortId, packet: &mut Packet<F>, routed: PortId) -> PortId {
+        let (size, hash) = (packet.frame.size(), packet.meta.flow);
+        match &mut self.flows {
+            Some(flows) => pinned(flows, from, packet.frame.bytes_mut(), size, hash).unwrap_or(routed),
+            None => routed,
+        }
     }
 
     /// Changes the forwarding, and each port's rate, buffer, K, queue and allocator, from `old`,
@@ -126,7 +142,6 @@ impl<F: Frame> Switch<F> {
         }
         for (port, (before, after)) in self.ports.iter_mut().zip(old.ports.iter().zip(&new.ports)) {
             port.reconfigure(before, after, new);
-            port.set_mtu(self.mtu);
         }
         self.note_needs();
     }
@@ -171,17 +186,24 @@ impl<F: Frame> Switch<F> {
             io.free(frame);
             return None;
         };
-        let class = match PLAIN {
-            true => Class::plain(&body),
-            false => Class::of(&mut body, self.seed),
+        let meta = match PLAIN {
+            true => Metadata::plain(&body),
+            false => Metadata {
+                ingress: from,
+                ..Metadata::of(&mut body, self.seed)
+            },
+        };
+        let path = match &body {
+            Body::Ipv4(datagram) if !PLAIN => datagram.path_hash(meta.flow),
+            _ => meta.flow,
         };
         let egress = match &mut self.table {
             Table::Learning(stations) => stations.forward(now, from, ethernet, &mut self.counters),
-            Table::Routed(routes) => routes.forward(body, class.flow, &mut self.counters),
+            Table::Routed(routes) => routes.forward(body, path, &mut self.counters),
         };
-        let mut packet = Packet { frame, class };
+        let mut packet = Packet { frame, meta };
         // The request that this answers left by the port that the echo came in by.
-        if class.is_echo
+        if meta.shim_at().is_some()
             && let Some(port) = self.ports.get_mut(from.index())
         {
             port.hear_echo(now, &mut packet);
@@ -189,7 +211,7 @@ impl<F: Frame> Switch<F> {
         Some((egress, packet))
     }
 
-    /// In a function of its own, the loop has all the registers.
+    /// Not inlined, so that the loop shares no registers with its caller.
     #[inline(never)]
     fn forward_all<const PLAIN: bool>(
         &mut self,
@@ -211,7 +233,9 @@ impl<F: Frame> Switch<F> {
         frame: F,
         io: &mut impl Io<Frame = F>,
     ) {
-        let size = frame.size();
+        if !PLAIN && !self.programs.is_empty() {
+            return self.forward_programmed(now, from, frame, io);
+        }
         let Some((egress, mut packet)) = self.look_up::<PLAIN>(now, from, frame, io) else {
             return;
         };
@@ -220,15 +244,15 @@ impl<F: Frame> Switch<F> {
         }
         match egress {
             Egress::Port(mut to) => {
-                if !PLAIN && self.flows.is_some() {
-                    to = self.steer(from, packet.frame.bytes_mut(), size, packet.class.flow, to);
+                if !PLAIN {
+                    to = self.steer(from, &mut packet, to);
                 }
                 self.enqueue_as::<PLAIN>(now, to, packet, io);
             }
             Egress::Flood => {
                 let ports = self.ports.len();
                 let enqueue = |to, packet, io: &mut _| self.enqueue(now, to, packet, io);
-                let counted = flood(from, ports, (packet.frame, packet.class), io, enqueue);
+                let counted = flood(from, ports, (packet.frame, packet.meta), io, enqueue);
                 self.counters.add(&counted);
             }
             Egress::Discarded => io.free(packet.frame),
@@ -236,16 +260,32 @@ impl<F: Frame> Switch<F> {
     }
 }
 
+/// Counts a packet in the flow table, and gives the port to which its flow is pinned.
+#[cold]
+fn pinned(
+    flows: &mut FlowTable,
+    from: PortId,
+    bytes: &mut [u8],
+    size: usize,
+    hash: u64,
+) -> Option<PortId> {
+    let Ok((_, Body::Ipv4(datagram))) = header::parse_past_tags(bytes, size) else {
+        return None;
+    };
+    let (src, dst) = (datagram.ip.src(), datagram.ip.dst());
+    flows.pass(from, FlowKey { src, dst, hash }, wire_size(size))
+}
+
 /// Has `deliver` take the packet, or a copy, to each of so many `ports` but `from`.
 #[cold]
 fn flood<F: Frame, I: Io<Frame = F>>(
     from: PortId,
     ports: usize,
-    (frame, class): (F, Class),
+    (frame, meta): (F, Metadata),
     io: &mut I,
     mut deliver: impl FnMut(PortId, Packet<F>, &mut I),
 ) -> SwitchCounters {
-    let (packet, mut counters) = (Packet { frame, class }, SwitchCounters::default());
+    let (packet, mut counters) = (Packet { frame, meta }, SwitchCounters::default());
     let mut others = (0..ports as u16).map(PortId).filter(|&to| to != from);
     let Some(last) = others.next_back() else {
         counters.filtered += 1;
@@ -288,6 +328,9 @@ impl<F: Frame> Node<F> for Switch<F> {
 
     #[inline]
     fn advance(&mut self, now: Time, io: &mut impl Io<Frame = F>) {
+        if !self.programs.is_empty() {
+            return self.advance_programmed(now, io);
+        }
         self.busy.retain(|id| {
             let port = &mut self.ports[id.index()];
             match self.plain {
@@ -302,6 +345,9 @@ impl<F: Frame> Node<F> for Switch<F> {
     #[inline]
     fn deadline(&self) -> Time {
         let ports = self.busy.iter().map(|id| &self.ports[id.index()]);
+        if let Some((timer, _)) = self.next_timer() {
+            return ports.map(Port::next_departure).fold(timer, Time::min);
+        }
         let departures = ports
             .filter(|port| port.waiting() > 0)
             .map(|port| port.link().free_at());

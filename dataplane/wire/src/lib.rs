@@ -5,11 +5,13 @@
 
 mod allocator;
 pub mod checksum;
+mod class;
 mod delay_line;
 pub mod header;
 mod link;
 mod mtu;
 mod node;
+pub mod plugin;
 mod random;
 mod rate;
 mod recorder;
@@ -17,6 +19,7 @@ mod size;
 mod time;
 
 pub use allocator::{Allocator, Load, Passing};
+pub use class::{Class, ClassScheduler, Classes};
 pub use delay_line::DelayLine;
 pub use link::{Impairments, Link, LinkConfig, LinkCounters};
 pub use mtu::{Mtu, MtuError};

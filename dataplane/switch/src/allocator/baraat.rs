@@ -4,9 +4,27 @@
 use std::collections::VecDeque;
 
 use weir_wire::header::shim::{self, Flags, Kbps, Nanos, Shim};
+use weir_wire::plugin::{About, Parameter};
 use weir_wire::{Allocator, Bytes, Load, Mtu, Passing, Rate, Span, Time, wire_size};
 
 use super::{Interval, Measured};
+use crate::AllocatorType;
+
+pub(crate) const THRESHOLD: Parameter<Option<Bytes>> = Parameter::optional(
+    "baraat_threshold",
+    Bytes(1)..=Bytes(1_000_000_000_000),
+    "A task is heavy above this size. Without it, each port learns one from its latest tasks",
+);
+
+pub(crate) static BARAAT: AllocatorType = AllocatorType::new(
+    About::new("baraat", "Tasks in order of arrival; a heavy one shares with the next")
+        .with(&[&THRESHOLD]),
+    |values, link| {
+        let heavy = values.get(&THRESHOLD);
+        Box::new(Baraat::new(link.name, link.rate, link.base_rtt, heavy))
+    },
+)
+.also_on_hosts();
 
 /// The most flows that a port lists. Others are paused until there is room.
 const MAX_FLOWS: usize = 4_096;
@@ -90,7 +108,7 @@ impl Threshold {
     }
 }
 
-pub(super) struct Baraat {
+struct Baraat {
     /// What `limited_by` holds when this port's offer is the least.
     name: u32,
     line_rate: Rate,
@@ -125,7 +143,7 @@ fn fair_level(demands: &mut [u64], mut capacity: u64) -> (u64, u64) {
 }
 
 impl Baraat {
-    pub(super) fn new(name: u32, line_rate: Rate, base_rtt: Span, heavy: Option<Bytes>) -> Self {
+    fn new(name: u32, line_rate: Rate, base_rtt: Span, heavy: Option<Bytes>) -> Self {
         Self {
             name,
             line_rate,

@@ -6,9 +6,17 @@
 //! epoch and is handed back to it, and sums two epochs old are dropped with whatever has leaked.
 
 use weir_wire::header::shim::{self, Flags, Grant, Shim};
+use weir_wire::plugin::About;
 use weir_wire::{Allocator, Bytes, Load, Mtu, Passing, Rate, Span, Time};
 
 use super::{Interval, Measured};
+use crate::AllocatorType;
+
+pub(crate) static D3_TYPE: AllocatorType = AllocatorType::new(
+    About::new("d3", "Reservations for deadlines, and a fair share of the rest"),
+    |_, link| Box::new(D3::new(link.rate, link.base_rtt)),
+)
+.also_on_hosts();
 
 /// Senders renew their grants at least twice as often as this.
 const EPOCH_RTTS: u64 = 32;
@@ -25,7 +33,7 @@ struct Sums {
     granted: u64,
 }
 
-pub(super) struct D3 {
+struct D3 {
     line_rate: Rate,
     mtu: Mtu,
     base_rtt: Span,
@@ -48,7 +56,7 @@ fn kbps(rate: Rate) -> u64 {
 }
 
 impl D3 {
-    pub(super) fn new(line_rate: Rate, base_rtt: Span) -> Self {
+    fn new(line_rate: Rate, base_rtt: Span) -> Self {
         Self {
             line_rate,
             mtu: Mtu::STANDARD,

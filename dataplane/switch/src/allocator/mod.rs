@@ -2,30 +2,18 @@
 //!
 //! Control laws run once an interval and may divide; the work for each packet is in integers.
 
-mod baraat;
-mod d3;
-mod pdq;
-mod rcp;
+pub(crate) mod baraat;
+pub(crate) mod d3;
+mod kind;
+pub(crate) mod pdq;
+pub(crate) mod rcp;
 
-use weir_wire::{Allocator, Bytes, Load, PortId, Rate, Span, Time};
+use weir_wire::{Bytes, Load, Span, Time};
 
-use crate::Allocation;
+pub use self::kind::AllocatorType;
 
-impl Allocation {
-    /// The allocator for a link of `rate` that leaves by `port` of `node`.
-    pub fn build(self, node: u16, port: PortId, rate: Rate, base_rtt: Span) -> Box<dyn Allocator> {
-        let base_rtt = base_rtt.max(Span::from_nanos(100));
-        let name = (u32::from(node) << 16 | u32::from(port.0)) + 1;
-        match self {
-            Self::Rcp { alpha, beta } => Box::new(rcp::Rcp::new(rate, base_rtt, alpha, beta)),
-            Self::D3 => Box::new(d3::D3::new(rate, base_rtt)),
-            Self::Pdq { max_flows } => {
-                Box::new(pdq::Pdq::new(name, rate, base_rtt, max_flows.into()))
-            }
-            Self::Baraat { heavy } => Box::new(baraat::Baraat::new(name, rate, base_rtt, heavy)),
-        }
-    }
-}
+/// The built-in allocators.
+pub static ALLOCATORS: &[&AllocatorType] = &[&rcp::RCP, &d3::D3_TYPE, &pdq::PDQ, &baraat::BARAAT];
 
 /// Measures a port's load between two runs of a control law.
 #[derive(Default)]

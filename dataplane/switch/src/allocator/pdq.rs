@@ -2,9 +2,27 @@
 //! the others are paused.
 
 use weir_wire::header::shim::{self, Flags, Kbps, Shim};
+use weir_wire::plugin::{About, Parameter};
 use weir_wire::{Allocator, Bytes, Load, Passing, Rate, Span, Time};
 
 use super::{Interval, Measured};
+use crate::AllocatorType;
+
+pub(crate) const LIST_SIZE: Parameter<u64> = Parameter::new(
+    "pdq_max_flows",
+    64,
+    1..=1024,
+    "The most flows that a port lists",
+);
+
+pub(crate) static PDQ: AllocatorType = AllocatorType::new(
+    About::new("pdq", "The most critical flows get the link; the others pause").with(&[&LIST_SIZE]),
+    |values, link| {
+        let max_flows = values.get(&LIST_SIZE) as usize;
+        Box::new(Pdq::new(link.name, link.rate, link.base_rtt, max_flows))
+    },
+)
+.also_on_hosts();
 
 /// K: flows with less than this many RTTs to go let the next one start early.
 const EARLY_START_RTTS: u64 = 2;
@@ -45,7 +63,7 @@ fn bucket_of(flow: u64) -> usize {
     (flow >> 20) as usize % BUCKETS
 }
 
-pub(super) struct Pdq {
+struct Pdq {
     /// What `paused_by` holds when this port has paused a flow.
     name: u32,
     line_rate: Rate,
@@ -79,7 +97,7 @@ fn patience(sixteenths: u16) -> u64 {
 }
 
 impl Pdq {
-    pub(super) fn new(name: u32, line_rate: Rate, base_rtt: Span, max_flows: usize) -> Self {
+    fn new(name: u32, line_rate: Rate, base_rtt: Span, max_flows: usize) -> Self {
         Self {
             name,
             line_rate,

@@ -1,9 +1,33 @@
 //! RCP (Dukkipati et al., 2005): one rate for every flow, steered by spare capacity and queue.
 
 use weir_wire::header::shim::{self, Flags, Kbps, Shim};
+use weir_wire::plugin::{About, Parameter};
 use weir_wire::{Allocator, Bytes, Load, Mtu, Passing, Rate, Span, Time};
 
 use super::{Interval, Measured, bits};
+use crate::AllocatorType;
+
+pub(crate) const ALPHA: Parameter<f64> = Parameter::new(
+    "rcp_alpha",
+    0.4,
+    0.001..=2.0,
+    "The weight of spare capacity in the control law",
+);
+pub(crate) const BETA: Parameter<f64> = Parameter::new(
+    "rcp_beta",
+    0.4,
+    0.0..=2.0,
+    "The weight of the queue in the control law",
+);
+
+// A host's flows take turns on its link, which is already what RCP would give them.
+pub(crate) static RCP: AllocatorType = AllocatorType::new(
+    About::new("rcp", "One fair rate for all flows").with(&[&ALPHA, &BETA]),
+    |values, link| {
+        let (alpha, beta) = (values.get(&ALPHA), values.get(&BETA));
+        Box::new(Rcp::new(link.rate, link.base_rtt, alpha, beta))
+    },
+);
 
 /// The authors' cap on T.
 const MAX_INTERVAL: Span = Span::from_millis(10);
@@ -21,7 +45,7 @@ const SURGE: f64 = 2.0;
 /// After this many idle intervals the rate has reached the capacity from any floor.
 const MAX_CATCH_UP: f64 = 128.0;
 
-pub(super) struct Rcp {
+struct Rcp {
     alpha: f64,
     beta: f64,
     /// C, in bits a second.
@@ -42,7 +66,7 @@ pub(super) struct Rcp {
 }
 
 impl Rcp {
-    pub(super) fn new(capacity: Rate, base_rtt: Span, alpha: f64, beta: f64) -> Self {
+    fn new(capacity: Rate, base_rtt: Span, alpha: f64, beta: f64) -> Self {
         Self {
             alpha,
             beta,

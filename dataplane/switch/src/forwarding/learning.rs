@@ -27,7 +27,7 @@ pub(crate) struct Stations {
     known: FxHashMap<u64, Station>,
     next_sweep: Time,
     /// The source of the last frame that changed the table.
-    news: Option<Mac>,
+    announcement: Option<Mac>,
 }
 
 impl Stations {
@@ -47,7 +47,7 @@ impl Stations {
         if !self.known.get(&key(ethernet.src)).is_some_and(is_current)
             && self.learn(now, ethernet.src, from)
         {
-            self.news = Some(ethernet.src);
+            self.announcement = Some(ethernet.src);
         }
         match self.known.get(&key(ethernet.dst)) {
             Some(station) if station.expires <= now => Egress::Flood,
@@ -74,8 +74,8 @@ impl Stations {
 
     /// The station that a frame has just placed or renewed, which other workers must hear of.
     #[inline]
-    pub(crate) fn take_news(&mut self) -> Option<Mac> {
-        self.news.take()
+    pub(crate) fn take_announcement(&mut self) -> Option<Mac> {
+        self.announcement.take()
     }
 }
 

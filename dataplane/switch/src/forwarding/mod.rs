@@ -48,6 +48,14 @@ impl Table {
         matches!(self, Self::Routed(routes) if routes.hashes())
     }
 
+    /// The ports that the latest packet's route has.
+    pub(crate) fn last_paths(&self) -> &[PortId] {
+        match self {
+            Self::Learning(_) => &[],
+            Self::Routed(routes) => routes.last_paths(),
+        }
+    }
+
     pub(crate) fn set_routes(&mut self, routes: &[Route], ports: usize) {
         let balance = match self {
             Self::Learning(_) => Balance::default(),

@@ -37,9 +37,9 @@ pub(crate) struct Routes {
     group_of_range: Vec<u32>,
     /// The first is empty, for addresses without a route.
     groups: Vec<Group>,
-    /// Each step of a search waits for the one before, and the rest of the work for them all.
+    /// Route cache: the binary search is a chain of dependent loads, so recent results are kept.
     recent: Box<[Found; REMEMBERED]>,
-    /// Packets come in trains, and then even the hash need not be waited for.
+    /// The latest result. Packets come in trains, for which this saves the cache's hash too.
     last: Found,
     pub(super) balance: Balance,
 }
@@ -91,6 +91,10 @@ impl Routes {
             groups,
             balance,
         }
+    }
+
+    pub(super) fn last_paths(&self) -> &[PortId] {
+        &self.groups[self.last.group as usize].ports
     }
 
     pub(super) fn hashes(&self) -> bool {

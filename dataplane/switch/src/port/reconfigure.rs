@@ -1,40 +1,49 @@
 //! Changing a port that holds packets.
 
-use weir_wire::{Bytes, Frame};
+use weir_wire::{Bytes, Frame, Time};
 
 use super::Port;
-use crate::queue::Queue;
-use crate::{Discipline, PortConfig, SwitchConfig};
+use super::pipeline::Pipeline;
+use crate::queue::BuiltIn;
+use crate::{PortConfig, SwitchConfig};
 
 impl<F: Frame> Port<F> {
     /// What has not changed keeps its state.
     pub(crate) fn reconfigure(&mut self, old: &PortConfig, new: &PortConfig, of: &SwitchConfig) {
         self.buffer = new.buffer;
         self.capacity = Some(new.buffer).into();
-        self.ecn_threshold = new.ecn_threshold.into();
         if new.link.rate != old.link.rate {
             self.link.set_rate(new.link.rate);
         }
         if new.discipline != old.discipline {
-            self.requeue(new.discipline, of.seed);
+            self.requeue(new, of);
         }
+        self.set_threshold(new.ecn_threshold);
         // An allocator's sums are shares of the old rate. Flows renew theirs within a round trip.
         if (new.allocation, new.link.rate) != (old.allocation, old.link.rate) {
-            let (wanted, port) = (new.allocation.zip(new.link.rate), self.link.port());
-            self.allocator = wanted.map(|(kind, rate)| kind.build(of.id, port, rate, of.base_rtt));
+            let link = self.extras.link_info(self.link.port(), new, of);
+            let wanted = new.allocation.filter(|_| new.link.rate.is_some());
+            self.allocator = wanted.map(|kind| kind.build_for(&link));
             self.arrived = Bytes::ZERO;
         }
     }
 
     /// Moves the waiting packets to a new queue, in the order in which they would have left.
-    fn requeue(&mut self, discipline: Discipline, seed: u64) {
-        let mut old = std::mem::replace(&mut self.queue, Queue::new(discipline));
-        while let Some(mut packet) = old.pop() {
-            packet.classify(seed);
+    fn requeue(&mut self, new: &PortConfig, of: &SwitchConfig) {
+        // The port's last departure is the best that is known of the time.
+        let now: Time = self.link.free_at();
+        let waiting = Vec::from_iter(std::iter::from_fn(|| self.take(now, false)));
+        let link = self.extras.link_info(self.link.port(), new, of);
+        let pipeline = Pipeline::new(new.discipline, self.extras, &link, of.seed);
+        self.queue = BuiltIn::new(new.discipline);
+        if let Some(old) = std::mem::replace(&mut self.pipeline, pipeline) {
+            self.inherit(*old);
+        }
+        for (mut packet, _) in waiting {
+            packet.classify(of.seed);
             // The queue learns the rank and picks a place, but may not refuse what was admitted.
-            self.queue
-                .admits(packet.class.rank, self.backlog, self.buffer);
-            self.queue.push(packet);
+            (self.queue).admits(packet.meta.rank, self.backlog, self.buffer);
+            self.put(now, packet);
         }
     }
 }

@@ -1,6 +1,8 @@
 //! The queues. Each decides order and victims; the port does the accounting.
 
 mod aifo;
+mod classes;
+mod custom;
 mod pfabric;
 mod sp_pifo;
 mod tournament;
@@ -10,25 +12,30 @@ use std::collections::VecDeque;
 use weir_wire::Frame;
 
 use self::aifo::Aifo;
+pub(crate) use self::classes::ClassQueues;
+pub(crate) use self::custom::{Custom, Fate};
+pub use self::custom::{Queue, Ticket};
 use self::pfabric::Pfabric;
 use self::sp_pifo::SpPifo;
 use crate::buffer::Backlog;
 use crate::packet::{Packet, Rank};
 use crate::{Depth, Discipline};
 
+/// The queues that the packet loop calls directly.
+///
 /// The tag is explicit, because one hidden in a field takes five instructions to read.
 #[repr(u8)]
-pub(crate) enum Queue<F> {
+pub(crate) enum BuiltIn<F> {
     /// Drop-tail, or with an admission rule, AIFO.
     Fifo(VecDeque<Packet<F>>, Option<Box<Aifo>>),
     Pfabric(Box<Pfabric<F>>),
     SpPifo(SpPifo<F>),
 }
 
-impl<F: Frame> Queue<F> {
+impl<F: Frame> BuiltIn<F> {
     pub(crate) fn new(discipline: Discipline) -> Self {
         match discipline {
-            Discipline::DropTail => Self::Fifo(VecDeque::new(), None),
+            Discipline::DropTail | Discipline::Custom(_) => Self::Fifo(VecDeque::new(), None),
             Discipline::Aifo { window, headroom } => {
                 Self::Fifo(VecDeque::new(), Some(Box::new(Aifo::new(window, headroom))))
             }
@@ -56,7 +63,7 @@ impl<F: Frame> Queue<F> {
         }
     }
 
-    /// Shows `is_enough` each frame that [`Queue::evict_for`] would give up, until it agrees.
+    /// Shows `is_enough` each frame that [`BuiltIn::evict_for`] would give up, until it agrees.
     #[inline]
     pub(crate) fn try_evictions(&mut self, rank: Rank, is_enough: impl FnMut(&F) -> bool) -> bool {
         match self {
@@ -67,12 +74,13 @@ impl<F: Frame> Queue<F> {
 
     /// Adds the packet last admitted.
     #[inline(always)]
-    pub(crate) fn push(&mut self, Packet { frame, class }: Packet<F>) {
-        // In parts, a packet stays in registers. A wide load of fresh narrow stores would stall.
+    pub(crate) fn push(&mut self, Packet { frame, meta }: Packet<F>) {
+        // Passed as two fields, the packet stays in registers. Copied whole, it would be loaded
+        // straight after being stored in pieces, which stalls the processor.
         match self {
-            Self::Fifo(queue, _) => queue.push_back(Packet { frame, class }),
-            Self::Pfabric(queue) => queue.push(Packet { frame, class }),
-            Self::SpPifo(queue) => queue.push(Packet { frame, class }),
+            Self::Fifo(queue, _) => queue.push_back(Packet { frame, meta }),
+            Self::Pfabric(queue) => queue.push(Packet { frame, meta }),
+            Self::SpPifo(queue) => queue.push(Packet { frame, meta }),
         }
     }
 

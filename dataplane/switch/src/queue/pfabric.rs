@@ -79,13 +79,13 @@ impl<F> Pfabric<F> {
                 break slot;
             }
         };
-        let key = key(packet.class.rank, self.ticket);
+        let key = key(packet.meta.rank, self.ticket);
         self.most_urgent.insert(slot, key);
         if self.kept_for > 0 {
             self.kept_for -= 1;
             self.least_urgent.insert(slot, !key);
         }
-        let head = self.bucket_of(packet.class.flow);
+        let head = self.bucket_of(packet.meta.flow);
         let older = std::mem::replace(&mut self.links[head].older, slot as u32);
         self.links[older as usize].newer = slot as u32;
         let newer = head as u32;
@@ -98,7 +98,7 @@ impl<F> Pfabric<F> {
     /// smaller ranks, so sending the most urgent itself would starve the earlier ones.
     #[inline(always)]
     pub(super) fn pop(&mut self) -> Option<Packet<F>> {
-        let flow_in = |slot: usize| Some(self.slots.get(slot)?.as_ref()?.class.flow);
+        let flow_in = |slot: usize| Some(self.slots.get(slot)?.as_ref()?.meta.flow);
         let winner = self.slot_of(self.most_urgent.least());
         let flow = flow_in(winner)?;
         // Mostly the winner is the first of its bucket, and then nothing need wait for the search.
@@ -200,7 +200,7 @@ mod tests {
     use weir_wire::header::Body;
 
     use super::*;
-    use crate::packet::Class;
+    use crate::packet::Metadata;
 
     proptest! {
         /// Few buckets are used, and the tickets run out on the way.
@@ -212,9 +212,9 @@ mod tests {
             for (id, (action, rank, flow)) in steps.into_iter().enumerate() {
                 let (found, expected) = match action {
                     0..60 => {
-                        let mut class = Class::plain(&Body::Other);
-                        (class.rank, class.flow) = (rank, flow << 18);
-                        queue.push(Packet { frame: id, class });
+                        let mut meta = Metadata::plain(&Body::Other);
+                        (meta.rank, meta.flow) = (rank, flow << 18);
+                        queue.push(Packet { frame: id, meta });
                         list.push((rank, flow, id));
                         continue;
                     }

@@ -7,9 +7,9 @@ use weir_wire::{Frame, Io, Node, PortId, Time};
 
 use super::Switch;
 use super::mailbox::Mailbox;
-use crate::SwitchConfig;
 use crate::forwarding::{Egress, Table};
 use crate::packet::Packet;
+use crate::{SwitchConfig, SwitchFeatures};
 
 /// One thread's part of a switch. Of `n` workers, number `p % n` owns port `p`.
 ///
@@ -22,18 +22,18 @@ pub struct Worker<F> {
     peers: Vec<Peer<F>>,
     /// For each port, its owner's place in `peers`, unless it is ours.
     owners: Vec<Option<u16>>,
-    inbox: Vec<Note<F>>,
+    inbox: Vec<Handover<F>>,
     batch_limit: usize,
     drops: Vec<HandoverDrops>,
 }
 
 struct Peer<F> {
-    outbox: Vec<Note<F>>,
-    to: Arc<Mailbox<Note<F>>>,
-    from: Arc<Mailbox<Note<F>>>,
+    outbox: Vec<Handover<F>>,
+    to: Arc<Mailbox<Handover<F>>>,
+    from: Arc<Mailbox<Handover<F>>>,
 }
 
-enum Note<F> {
+enum Handover<F> {
     /// A frame that came in by a port of the addressee's.
     Arrival(PortId, F),
     /// A packet that is to leave by one.
@@ -60,7 +60,7 @@ impl HandoverDrops {
     }
 }
 
-/// The most notes in one batch, for a team of `count`.
+/// The most handovers in one batch, for a team of `count`.
 fn batch_limit(count: usize) -> usize {
     (4096 / count.max(1)).max(256)
 }
@@ -74,7 +74,16 @@ impl<F: Frame> Worker<F> {
     /// The `count` parts of a switch. `None` with a shared buffer, whose threshold depends on
     /// every queue at once.
     pub fn team(config: &SwitchConfig, count: usize) -> Option<Vec<Self>> {
-        if config.shared_buffer.is_some() {
+        Self::team_with_features(config, &SwitchFeatures::default(), count)
+    }
+
+    /// As [`Worker::team`], with classes or RED. `None` also with programs, which see every port.
+    pub fn team_with_features(
+        config: &SwitchConfig,
+        features: &SwitchFeatures,
+        count: usize,
+    ) -> Option<Vec<Self>> {
+        if config.shared_buffer.is_some() || !features.programs.is_empty() {
             return None;
         }
         let batch_limit = batch_limit(count);
@@ -90,7 +99,7 @@ impl<F: Frame> Worker<F> {
             let owner = |port| others().position(|other| other == port % count);
             let owners = (0..config.ports.len()).map(owner);
             Self {
-                switch: Switch::new(config.clone()),
+                switch: Switch::with_features(config.clone(), features),
                 peers: others().map(peer).collect(),
                 owners: owners.map(|place| Some(place? as u16)).collect(),
                 inbox: Vec::with_capacity(batch_limit),
@@ -136,7 +145,7 @@ impl<F: Frame> Worker<F> {
 
     /// The outbox for `peer`, unless it is full.
     #[inline]
-    fn outbox(&mut self, peer: u16, port: PortId) -> Option<&mut Vec<Note<F>>> {
+    fn outbox(&mut self, peer: u16, port: PortId) -> Option<&mut Vec<Handover<F>>> {
         let outbox = &mut self.peers[usize::from(peer)].outbox;
         if outbox.len() < self.batch_limit {
             return Some(outbox);
@@ -151,26 +160,23 @@ impl<F: Frame> Worker<F> {
             return;
         };
         if let Table::Learning(stations) = &mut self.switch.table
-            && let Some(address) = stations.take_news()
+            && let Some(address) = stations.take_announcement()
         {
-            // News that finds no room is told again within a second.
+            // If an outbox is full, the station is announced again within a second.
             let peers = self.peers.iter_mut();
             for peer in peers.filter(|peer| peer.outbox.len() < self.batch_limit) {
-                peer.outbox.push(Note::Station(from, address));
+                peer.outbox.push(Handover::Station(from, address));
             }
         }
         match egress {
-            Egress::Port(mut to) => {
-                if self.switch.flows.is_some() {
-                    let (size, flow) = (packet.frame.size(), packet.class.flow);
-                    to = (self.switch).steer(from, packet.frame.bytes_mut(), size, flow, to);
-                }
+            Egress::Port(routed) => {
+                let to = self.switch.steer(from, &mut packet, routed);
                 self.deliver(now, to, packet, io);
             }
             Egress::Flood => {
                 let ports = self.owners.len();
                 let deliver = |to, packet, io: &mut _| self.deliver(now, to, packet, io);
-                let counted = super::flood(from, ports, (packet.frame, packet.class), io, deliver);
+                let counted = super::flood(from, ports, (packet.frame, packet.meta), io, deliver);
                 self.switch.counters.add(&counted);
             }
             Egress::Discarded => io.free(packet.frame),
@@ -183,16 +189,16 @@ impl<F: Frame> Worker<F> {
             return self.switch.enqueue(now, to, packet, io);
         };
         match self.outbox(peer, to) {
-            Some(outbox) => outbox.push(Note::Departure(to, packet)),
+            Some(outbox) => outbox.push(Handover::Departure(to, packet)),
             None => io.free(packet.frame),
         }
     }
 
-    fn read(&mut self, now: Time, note: Note<F>, io: &mut impl Io<Frame = F>) {
-        match note {
-            Note::Arrival(from, frame) => self.forward(now, from, frame, io),
-            Note::Departure(to, packet) => self.switch.enqueue(now, to, packet, io),
-            Note::Station(port, address) => {
+    fn read(&mut self, now: Time, handover: Handover<F>, io: &mut impl Io<Frame = F>) {
+        match handover {
+            Handover::Arrival(from, frame) => self.forward(now, from, frame, io),
+            Handover::Departure(to, packet) => self.switch.enqueue(now, to, packet, io),
+            Handover::Station(port, address) => {
                 if let Table::Learning(stations) = &mut self.switch.table {
                     stations.learn(now, address, port);
                 }
@@ -210,7 +216,7 @@ impl<F: Frame> Node<F> for Worker<F> {
             return self.forward(now, from, frame, io);
         };
         match self.outbox(peer, from) {
-            Some(outbox) => outbox.push(Note::Arrival(from, frame)),
+            Some(outbox) => outbox.push(Handover::Arrival(from, frame)),
             None => io.free(frame),
         }
     }
@@ -221,13 +227,13 @@ impl<F: Frame> Node<F> for Worker<F> {
             let peer = &mut self.peers[index];
             peer.to.post(&mut peer.outbox);
             peer.from.collect(&mut inbox);
-            inbox.drain(..).for_each(|note| self.read(now, note, io));
+            inbox.drain(..).for_each(|handover| self.read(now, handover, io));
         }
         self.inbox = inbox;
         self.switch.advance(now, io);
     }
 
-    /// Mail wakes nobody, so a worker always has work.
+    /// A handover does not wake its worker, so each must be polled all the time.
     #[inline]
     fn deadline(&self) -> Time {
         Time::ZERO
@@ -237,9 +243,9 @@ impl<F: Frame> Node<F> for Worker<F> {
     fn release(&mut self, io: &mut impl Io<Frame = F>) {
         for peer in &mut self.peers {
             peer.from.collect(&mut self.inbox);
-            for note in self.inbox.drain(..).chain(peer.outbox.drain(..)) {
-                if let Note::Arrival(port, frame) | Note::Departure(port, Packet { frame, .. }) =
-                    note
+            for handover in self.inbox.drain(..).chain(peer.outbox.drain(..)) {
+                if let Handover::Arrival(port, frame) | Handover::Departure(port, Packet { frame, .. }) =
+                    handover
                 {
                     self.drops[port.index()].shutdown += 1;
                     io.free(frame);

@@ -6,6 +6,7 @@ use zerocopy::network_endian::U16;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 use super::{Malformed, shim};
+use crate::Class;
 use crate::checksum::{self, Checksum};
 
 /// The ECN field (RFC 3168, 5).
@@ -51,6 +52,8 @@ impl Ipv4 {
 
     const DONT_FRAGMENT: u16 = 0x4000;
     const MORE_AND_OFFSET: u16 = 0x3fff;
+    /// The low three bits of a trimmed packet's DSCP, from the pool for local use (RFC 2474, 6).
+    const TRIMMED: u8 = 0b111;
 
     /// The header of a packet that may not be fragmented, and so needs no id (RFC 6864).
     #[inline]
@@ -93,6 +96,61 @@ impl Ipv4 {
     #[inline]
     pub fn dscp(&self) -> u8 {
         self.dscp_and_ecn >> 2
+    }
+
+    /// The traffic class.
+    #[inline]
+    pub fn class(&self) -> Class {
+        Class::new(self.dscp() >> 3)
+    }
+
+    /// Moves the packet to `class`, for this hop and all later ones.
+    #[inline]
+    pub fn set_class(&mut self, class: Class) {
+        self.set_dscp(class.number() << 3 | self.dscp() & 0b111);
+    }
+
+    /// The value that a packet with a shim adds to the hash that picks its path; 0 for none.
+    #[inline]
+    pub fn entropy(&self) -> u16 {
+        match self.protocol {
+            Self::SHIM => self.identification.get(),
+            _ => 0,
+        }
+    }
+
+    /// Sets that value. It takes the place of the id, which such a packet does not need.
+    #[inline]
+    pub fn set_entropy(&mut self, entropy: u16) {
+        let old = std::mem::replace(&mut self.identification, entropy.into());
+        self.note_change(old.to_bytes(), entropy.to_be_bytes());
+    }
+
+    /// Whether a switch has cut off the payload.
+    #[inline]
+    pub fn is_trimmed(&self) -> bool {
+        self.dscp() & 0b111 == Self::TRIMMED
+    }
+
+    /// Says that a switch has cut `payload` bytes off the end of the packet.
+    pub fn trim(&mut self, payload: u16) {
+        let total_len = self.total_len.get().saturating_sub(payload);
+        let old = std::mem::replace(&mut self.total_len, total_len.into());
+        self.note_change(old.to_bytes(), total_len.to_be_bytes());
+        self.set_dscp(self.dscp() | Self::TRIMMED);
+    }
+
+    #[inline]
+    fn set_dscp(&mut self, dscp: u8) {
+        let new = dscp << 2 | self.dscp_and_ecn & 0b11;
+        let old = std::mem::replace(&mut self.dscp_and_ecn, new);
+        self.note_change([0, old], [0, new]);
+    }
+
+    /// Updates the checksum for one changed word (RFC 1624).
+    #[inline]
+    fn note_change(&mut self, old: [u8; 2], new: [u8; 2]) {
+        self.checksum = checksum::patch(checksum::patch(self.checksum, old.map(|b| !b)), new);
     }
 
     /// The ECN field.
@@ -204,7 +262,7 @@ impl<'a> Datagram<'a> {
         let shim_len = match self.ip.protocol {
             _ if self.ip.is_fragment() => return None,
             Ipv4::TCP => 0,
-            Ipv4::SHIM => shim::len_of(*self.payload.first()?)?,
+            Ipv4::SHIM => shim::len(self.payload)?,
             _ => return None,
         };
         self.payload.split_at_mut_checked(shim_len)
@@ -224,6 +282,15 @@ impl<'a> Datagram<'a> {
         };
         let (src, dst) = (end(self.ip.src(), [a, b]), end(self.ip.dst(), [c, d]));
         scramble(scramble(src.min(dst) ^ seed) ^ src.max(dst))
+    }
+
+    /// The hash that picks the packet's path: its [`flow`](Self::flow_hash), with any entropy.
+    #[inline]
+    pub fn path_hash(&self, flow: u64) -> u64 {
+        match self.ip.entropy() {
+            0 => flow,
+            entropy => scramble(scramble(flow ^ u64::from(entropy))),
+        }
     }
 }
 

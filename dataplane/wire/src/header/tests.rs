@@ -127,3 +127,34 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_shim_with_an_open_tag_states_its_length() {
+    let mut bytes = [0x80, 0, 0, 0];
+    assert_eq!(shim::len(&bytes), None);
+    for (asked, padded) in [(4, 8), (8, 8), (9, 16), (96, 96), (200, 96)] {
+        let head = shim::Head::of_mut(&mut bytes).unwrap();
+        head.set_len(asked);
+        head.set_flags(shim::Flags::ECHO);
+        assert_eq!(shim::len(&bytes), Some(padded));
+    }
+    assert_eq!(shim::len(&[0x80, 0xd0]), None);
+    assert_eq!(shim::len(&[0x12, 0xf0]), Some(12));
+}
+
+#[test]
+fn class_entropy_and_trimming_keep_the_checksum_right() {
+    use zerocopy::IntoBytes;
+    let (src, dst) = ([10, 0, 0, 1].into(), [10, 0, 0, 2].into());
+    for entropy in (0..=u16::MAX).step_by(257) {
+        let mut ip = Ipv4::new(src, dst, Ipv4::SHIM, Ecn::Capable0, 1480);
+        ip.set_entropy(entropy);
+        ip.trim(1448);
+        ip.set_class(crate::Class::new(5));
+        let (theirs, _) = etherparse::Ipv4Header::from_slice(ip.as_bytes()).unwrap();
+        assert_eq!(theirs.header_checksum, theirs.calc_header_checksum());
+        assert_eq!((theirs.identification, theirs.total_len), (entropy, 52));
+        assert_eq!((theirs.dscp.value(), theirs.ecn.value()), (47, 2));
+        assert!(ip.is_trimmed() && ip.class().number() == 5);
+    }
+}

@@ -1,0 +1,51 @@
+//! The settings of a switch beyond its [`SwitchConfig`](crate::SwitchConfig).
+
+use weir_wire::plugin::Configured;
+use weir_wire::{Classes, Mtu};
+
+use crate::{Depth, ProgramType};
+
+/// Classes, RED, programs and the MTU. The default is a plain switch for standard frames.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct SwitchFeatures {
+    /// Those of each port, in the order of their ids. Ports past the end have none.
+    pub ports: Vec<PortFeatures>,
+    /// The programs that see every packet, in this order.
+    pub programs: Vec<Configured<ProgramType>>,
+    /// What queues, allocators and programs are told of a full frame. Any length is forwarded.
+    pub mtu: Mtu,
+}
+
+/// What a port has beyond its [`PortConfig`](crate::PortConfig).
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct PortFeatures {
+    /// Splits a drop-tail queue into one FIFO for each class.
+    ///
+    /// Each class is marked by its own length. They share the port's buffer: when that is full,
+    /// the longest loses its newest packet.
+    pub classes: Option<Classes>,
+    /// Turns the step at the ECN threshold into a ramp.
+    pub red: Option<Red>,
+}
+
+/// RED marking on the instantaneous queue, as in DCQCN (Zhu et al., SIGCOMM 2015).
+///
+/// The port's ECN threshold is Kmin. The probability of a mark rises in a line from 0 there to
+/// Pmax at Kmax, and is 1 beyond.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Red {
+    /// Kmax, in the same unit as the threshold.
+    pub max: Depth,
+    /// Pmax.
+    pub probability: f64,
+}
+
+impl Red {
+    /// A ramp that reaches `probability` at `max`.
+    pub fn new(max: Depth, probability: f64) -> Self {
+        Self { max, probability }
+    }
+}

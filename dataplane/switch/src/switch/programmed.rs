@@ -1,0 +1,234 @@
+//! A switch with programs. What one port does can affect another, so all work goes in order of time.
+
+use weir_wire::header::{self, Body};
+use weir_wire::{Bytes, Class, Frame, Io, PortId, Time};
+
+use super::Switch;
+use crate::forwarding::Egress;
+use crate::packet::Packet;
+use crate::program::{PortList, PortState};
+use crate::{PacketView, Port, Ports, Program, Verdict};
+
+pub(super) struct Running {
+    program: Box<dyn Program>,
+    /// When its timer last fired.
+    fired_at: Option<Time>,
+}
+
+impl Running {
+    pub(super) fn new(program: Box<dyn Program>) -> Self {
+        let fired_at = None;
+        Self { program, fired_at }
+    }
+
+    fn timer(&self) -> Time {
+        Some(self.program.timer())
+            .filter(|&at| Some(at) > self.fired_at)
+            .unwrap_or(Time::NEVER)
+    }
+}
+
+struct Lent<'a, F> {
+    ports: &'a mut [Port<F>],
+    busy: &'a mut Vec<PortId>,
+}
+
+impl<F: Frame> PortList for Lent<'_, F> {
+    fn state(&self, port: PortId) -> PortState {
+        self.ports[port.index()].state()
+    }
+
+    fn class_backlog(&self, port: PortId, class: Class) -> Bytes {
+        self.ports[port.index()].class_backlog(class).on_the_wire()
+    }
+
+    fn pause(&mut self, now: Time, port: PortId, class: Class, until: Time) {
+        self.ports[port.index()].pause(now, class, until);
+    }
+
+    fn originate(&mut self, now: Time, port: PortId, frame: &[u8]) {
+        self.ports[port.index()].originate(now, frame);
+        self.ports[port.index()].enlist(self.busy);
+    }
+}
+
+impl<F: Frame> Switch<F> {
+    /// Calls the program at `index`.
+    fn call<T>(&mut self, index: usize, call: impl FnOnce(&mut dyn Program, &mut Ports<'_>) -> T) -> T {
+        let (ports, busy) = (&mut self.ports[..], &mut self.busy);
+        let (now, list) = (self.clock, &mut Lent { ports, busy });
+        call(&mut *self.programs[index].program, &mut Ports { now, list })
+    }
+
+    /// Shows a packet to the program at `index`, and counts the mark that it may make.
+    fn show<T>(
+        &mut self,
+        index: usize,
+        to: PortId,
+        packet: &mut Packet<F>,
+        call: impl FnOnce(&mut dyn Program, &mut PacketView<'_>, &mut Ports<'_>) -> T,
+    ) -> T {
+        let mut view = PacketView::new(packet, to);
+        let outcome = self.call(index, |program, ports| call(program, &mut view, ports));
+        self.ports[to.index()].counters.marks += u64::from(view.marked);
+        outcome
+    }
+
+    #[inline(never)]
+    pub(super) fn forward_programmed(
+        &mut self,
+        now: Time,
+        from: PortId,
+        frame: F,
+        io: &mut impl Io<Frame = F>,
+    ) {
+        self.advance_programmed(now, io);
+        self.route(now, from, frame, io);
+        self.advance_programmed(now, io);
+    }
+
+    fn route(&mut self, now: Time, from: PortId, mut frame: F, io: &mut impl Io<Frame = F>) {
+        if self.consumes(from, &mut frame) {
+            self.counters.received += 1;
+            self.counters.consumed += 1;
+            return io.free(frame);
+        }
+        match self.look_up::<false>(now, from, frame, io) {
+            Some((Egress::Port(routed), mut packet)) => {
+                let chosen = self.choose_path(routed, &mut packet);
+                let to = self.steer(from, &mut packet, chosen);
+                self.arrive(to, packet, io);
+            }
+            Some((Egress::Flood, packet)) => {
+                let ports = self.ports.len();
+                let arrive = |to, packet, io: &mut _| self.arrive(to, packet, io);
+                let counted = super::flood(from, ports, (packet.frame, packet.meta), io, arrive);
+                self.counters.add(&counted);
+            }
+            Some((Egress::Discarded, packet)) => io.free(packet.frame),
+            None => {}
+        }
+    }
+
+    /// Whether a program takes `frame` as a message for itself.
+    fn consumes(&mut self, from: PortId, frame: &mut F) -> bool {
+        let size = frame.size();
+        let body = header::parse_past_tags(frame.bytes_mut(), size);
+        matches!(body, Ok((_, Body::Other)))
+            && (0..self.programs.len()).any(|index| {
+                self.call(index, |program, ports| {
+                    program.on_control_frame(from, frame.bytes(), ports)
+                })
+            })
+    }
+
+    fn choose_path(&mut self, routed: PortId, packet: &mut Packet<F>) -> PortId {
+        let paths = self.table.last_paths();
+        if paths.len() < 2 {
+            return routed;
+        }
+        let (ports, busy) = (&mut self.ports[..], &mut self.busy);
+        let (now, list) = (self.clock, &mut Lent { ports, busy });
+        let (view, ports) = (&mut PacketView::new(packet, routed), &mut Ports { now, list });
+        let mut programs = self.programs.iter_mut();
+        let chosen = programs.find_map(|running| running.program.choose_path(view, paths, ports));
+        chosen.filter(|port| paths.contains(port)).unwrap_or(routed)
+    }
+
+    fn arrive(&mut self, to: PortId, mut packet: Packet<F>, io: &mut impl Io<Frame = F>) {
+        let mut is_dropped = false;
+        for index in 0..self.programs.len() {
+            match self.show(index, to, &mut packet, |program, view, ports| {
+                program.on_arrival(view, ports)
+            }) {
+                Verdict::Forward => {}
+                Verdict::Trim => is_dropped |= !self.trim(to, &mut packet, io),
+                Verdict::Drop => is_dropped = true,
+            }
+        }
+        let (port, mut lost) = (&mut self.ports[to.index()], std::mem::take(&mut self.lost));
+        if is_dropped {
+            port.counters.program_dropped += 1;
+            lost.push(packet);
+        } else {
+            let (memory, has_room) = (&mut self.memory, io.has_room(to));
+            port.enqueue(self.clock, packet, memory, has_room, |one| lost.push(one));
+            port.enlist(&mut self.busy);
+        }
+        (lost.drain(..)).for_each(|packet| self.discard(to, packet, io));
+        self.lost = lost;
+    }
+
+    /// Moves the headers of `packet` to a shorter frame. False if the pool has none.
+    fn trim(&mut self, to: PortId, packet: &mut Packet<F>, io: &mut impl Io<Frame = F>) -> bool {
+        let Some((headers, payload @ 1..)) = PacketView::new(packet, to).split() else {
+            return true;
+        };
+        let Some(mut short) = io.alloc(headers) else {
+            return false;
+        };
+        (short.bytes_mut()).copy_from_slice(&packet.frame.bytes()[..headers]);
+        io.free(std::mem::replace(&mut packet.frame, short));
+        if let Some(ip) = header::ipv4_past_tags(packet.frame.bytes_mut()) {
+            ip.trim(payload as u16);
+        }
+        self.ports[to.index()].counters.trimmed += 1;
+        true
+    }
+
+    fn discard(&mut self, at: PortId, mut packet: Packet<F>, io: &mut impl Io<Frame = F>) {
+        for index in 0..self.programs.len() {
+            self.show(index, at, &mut packet, |program, view, ports| {
+                program.on_drop(view, ports);
+            });
+        }
+        io.free(packet.frame);
+    }
+
+    /// The earliest of the programs' timers, and whose it is.
+    #[inline]
+    pub(super) fn next_timer(&self) -> Option<(Time, usize)> {
+        self.programs.iter().map(Running::timer).zip(0..).min()
+    }
+
+    #[inline(never)]
+    pub(super) fn advance_programmed(&mut self, now: Time, io: &mut impl Io<Frame = F>) {
+        loop {
+            let open = self.busy.iter().filter(|&&id| io.has_room(id));
+            let departures = open.map(|&id| (self.ports[id.index()].next_departure(), id));
+            let (departure, id) = departures.min().unwrap_or((Time::NEVER, PortId(0)));
+            match self.next_timer() {
+                Some((at, index)) if at <= departure.min(now) => {
+                    self.clock = self.clock.max(at);
+                    self.programs[index].fired_at = Some(at);
+                    self.call(index, |program, ports| program.on_timer(ports));
+                }
+                _ if departure <= now => self.depart(departure, id, io),
+                _ => break,
+            }
+        }
+        self.clock = self.clock.max(now);
+        self.busy.retain(|id| {
+            let port = &mut self.ports[id.index()];
+            port.stall(now);
+            port.listed = port.has_work();
+            port.listed
+        });
+    }
+
+    fn depart(&mut self, at: Time, id: PortId, io: &mut impl Io<Frame = F>) {
+        self.clock = self.clock.max(at);
+        match self.ports[id.index()].dequeue(self.clock, &mut self.memory, io) {
+            Some(Ok(mut packet)) => {
+                for index in 0..self.programs.len() {
+                    self.show(index, id, &mut packet, |program, view, ports| {
+                        program.on_departure(view, ports);
+                    });
+                }
+                self.ports[id.index()].depart(packet, io);
+            }
+            Some(Err(lost)) => self.discard(id, lost, io),
+            None => {}
+        }
+    }
+}
