@@ -191,7 +191,9 @@ impl From<Allocation> for AllocatorKind {
 impl From<AllocatorKind> for Allocation {
     fn from(kind: AllocatorKind) -> Self {
         static ABSENT: AllocatorType =
-            AllocatorType::new(About::new("absent", "Does nothing"), |_, _| Box::new(Absent));
+            AllocatorType::new(About::new("absent", "Does nothing"), |_, _| {
+                Box::new(Absent)
+            });
         let (name, mut all) = (kind.to_string(), crate::ALLOCATORS.iter().copied());
         let known = all.find(|allocator| allocator.as_ref().name == name);
         known.unwrap_or(&ABSENT).configure(Values::default())

@@ -100,11 +100,17 @@ const AIFO_HEADROOM: Parameter<f64> = Parameter::new(
 /// The built-in queues. The first is the default.
 pub static QUEUES: &[QueueType] = &[
     QueueType::inlined(
-        About::new("drop-tail", "First in, first out; a full queue drops the arrival"),
+        About::new(
+            "drop-tail",
+            "First in, first out; a full queue drops the arrival",
+        ),
         |_| Discipline::DropTail,
     ),
     QueueType::inlined(
-        About::new("pfabric", "Sends the most urgent flow, and drops the least urgent packet"),
+        About::new(
+            "pfabric",
+            "Sends the most urgent flow, and drops the least urgent packet",
+        ),
         |_| Discipline::Pfabric,
     ),
     QueueType::inlined(

@@ -118,7 +118,8 @@ impl<F: Frame> Packet<F> {
     /// Whether it carries a request back to its sender.
     #[inline(always)]
     pub(crate) fn is_echo(&mut self) -> bool {
-        shim::Head::of(self.passing().shim).is_some_and(|head| head.flags.contains(shim::Flags::ECHO))
+        shim::Head::of(self.passing().shim)
+            .is_some_and(|head| head.flags.contains(shim::Flags::ECHO))
     }
 
     /// The packet must be ECN-capable, and so IPv4.

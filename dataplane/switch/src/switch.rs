@@ -129,7 +129,9 @@ impl<F: Frame> Switch<F> {
     fn steer(&mut self, from: PortId, packet: &mut Packet<F>, routed: PortId) -> PortId {
         let (size, hash) = (packet.frame.size(), packet.meta.flow);
         match &mut self.flows {
-            Some(flows) => pinned(flows, from, packet.frame.bytes_mut(), size, hash).unwrap_or(routed),
+            Some(flows) => {
+                pinned(flows, from, packet.frame.bytes_mut(), size, hash).unwrap_or(routed)
+            }
             None => routed,
         }
     }

@@ -110,7 +110,10 @@ impl<'a> PacketView<'a> {
         else {
             return None;
         };
-        let (start, len) = (datagram.start() + datagram.header_len(), datagram.payload_len);
+        let (start, len) = (
+            datagram.start() + datagram.header_len(),
+            datagram.payload_len,
+        );
         let (shim, segment) = datagram.shim_and_segment()?;
         let (_, options, _) = Tcp::parse(segment).ok()?;
         let headers = shim.len() + Tcp::LEN + options.len();

@@ -1,13 +1,28 @@
 //! Baraat's sender (Dogar et al., SIGCOMM 2014): name the task, and send at the rate that comes back.
 
 use weir_wire::header::shim::{self, Flags, Shim};
+use weir_wire::plugin::About;
 use weir_wire::{Rate, Span};
 
 use super::{Command, Congestion, CongestionControl, Flow, Path, Purpose};
-use crate::{Protocol, Signal};
+use crate::{Profile, Protocol, Signal};
+
+const ABOUT: About = About::new(
+    "baraat",
+    "Serves tasks in order of arrival, with limited multiplexing",
+)
+.drawn_as("Baraat", 0xa6761d);
+
+pub(crate) const PROFILE: Profile = Profile::new(ABOUT)
+    .header::<shim::Baraat>()
+    .switch_part("baraat")
+    .explicit_rate()
+    .keeps_one_path()
+    .uses_tasks()
+    .lean();
 
 pub(crate) const PROTOCOL: Protocol = Protocol {
-    name: "baraat",
+    name: ABOUT.name,
     signal: Signal::Baraat,
     build: |_, &path| {
         Box::new(Baraat {

@@ -2,13 +2,19 @@
 //! backs off less, and one far from it more.
 
 use weir_wire::Bytes;
+use weir_wire::plugin::About;
 
 use super::Flow;
 use super::dctcp::{Dctcp, Weighting};
-use crate::{Protocol, Signal};
+use crate::{EcnUse, Profile, Protocol, Signal};
+
+const ABOUT: About =
+    About::new("d2tcp", "DCTCP that cuts less when a deadline is near").drawn_as("D2TCP", 0xe69f00);
+
+pub(crate) const PROFILE: Profile = Profile::new(ABOUT).ecn(EcnUse::Exact).lean();
 
 pub(crate) const PROTOCOL: Protocol = Protocol {
-    name: "d2tcp",
+    name: ABOUT.name,
     signal: Signal::Marks,
     build: |transport, path| Box::new(Dctcp::new(transport, path, ByDeadline)),
 };

@@ -2,13 +2,30 @@
 //! rate that would just meet the deadline.
 
 use weir_wire::header::shim::{self, Flags, Kbps, Shim};
+use weir_wire::plugin::About;
 use weir_wire::{Rate, Span, Time};
 
 use super::{Command, Congestion, CongestionControl, Flow, Path, Purpose};
-use crate::{Protocol, Signal};
+use crate::{Profile, Protocol, Signal};
+
+const ABOUT: About = About::new(
+    "d3",
+    "Reserves the rate that meets a deadline, first come first served",
+)
+.drawn_as("D3", 0xcc79a7);
+
+pub(crate) const PROFILE: Profile = Profile::new(ABOUT)
+    .header::<shim::D3>()
+    .switch_part("d3")
+    .explicit_rate()
+    .keeps_one_path()
+    // One of the eight grants is for the host's own link.
+    .max_switches(7)
+    .max_host_rate(shim::Grant::MAX_LINK)
+    .lean();
 
 pub(crate) const PROTOCOL: Protocol = Protocol {
-    name: "d3",
+    name: ABOUT.name,
     signal: Signal::D3,
     build: |transport, &path| {
         Box::new(D3 {

@@ -1,12 +1,21 @@
 //! DCTCP (RFC 8257): cut the window in proportion to the share of bytes that were marked.
 
+use weir_wire::plugin::About;
 use weir_wire::{Bytes, Span};
 
 use super::{Ack, Command, Congestion, CongestionControl, Flow, Path, Window};
-use crate::{Protocol, Signal, Transport};
+use crate::{EcnUse, Profile, Protocol, Signal, Transport};
+
+const ABOUT: About = About::new(
+    "dctcp",
+    "Cuts the window in proportion to the share of marked bytes",
+)
+.drawn_as("DCTCP", 0x0072b2);
+
+pub(crate) const PROFILE: Profile = Profile::new(ABOUT).ecn(EcnUse::Exact).lean();
 
 pub(crate) const PROTOCOL: Protocol = Protocol {
-    name: "dctcp",
+    name: ABOUT.name,
     signal: Signal::Marks,
     build: |transport, path| Box::new(Dctcp::new(transport, path, Plain)),
 };

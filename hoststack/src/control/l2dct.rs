@@ -1,13 +1,19 @@
 //! L2DCT (Munir et al., INFOCOM 2013): DCTCP that favours the flows which have sent least.
 
 use weir_wire::Bytes;
+use weir_wire::plugin::About;
 
 use super::Flow;
 use super::dctcp::{Dctcp, Weighting};
-use crate::{Protocol, Signal};
+use crate::{EcnUse, Profile, Protocol, Signal};
+
+const ABOUT: About = About::new("l2dct", "DCTCP that favours flows which have sent little")
+    .drawn_as("L2DCT", 0xb3a800);
+
+pub(crate) const PROFILE: Profile = Profile::new(ABOUT).ecn(EcnUse::Exact).lean();
 
 pub(crate) const PROTOCOL: Protocol = Protocol {
-    name: "l2dct",
+    name: ABOUT.name,
     signal: Signal::Marks,
     build: |transport, path| Box::new(Dctcp::new(transport, path, ByBytesSent)),
 };

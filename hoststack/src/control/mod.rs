@@ -11,11 +11,13 @@ pub(crate) mod l2dct;
 pub(crate) mod pdq;
 pub(crate) mod pfabric;
 pub(crate) mod rcp;
+pub(crate) mod receiver;
 pub(crate) mod reno;
 mod window;
 
-use weir_wire::{Bytes, Rate, Span, Time};
+use weir_wire::{Bytes, Class, Rate, Span, Time};
 
+pub use receiver::{ReceiverControl, Replies, Segment};
 pub use window::Window;
 
 /// How much a connection may send.
@@ -32,6 +34,34 @@ pub enum Command {
     Probe,
     /// Give up on the message being sent.
     Terminate,
+    /// Keep to both a window and a rate.
+    Paced {
+        /// The most in flight. One segment may always be.
+        window: Bytes,
+        /// The pacing rate, counted on the wire.
+        rate: Rate,
+    },
+}
+
+impl Command {
+    #[inline]
+    pub(crate) fn window(self) -> Option<Bytes> {
+        match self {
+            Self::Window(window) | Self::Paced { window, .. } => Some(window),
+            _ => None,
+        }
+    }
+}
+
+/// How a packet travels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Route {
+    /// Its traffic class.
+    pub class: Class,
+    /// Added to the hash by which switches pick among equal paths; 0 takes the flow's own path.
+    /// Only a protocol with a header can carry it.
+    pub entropy: u16,
 }
 
 /// What is fixed for the life of a connection.
@@ -78,7 +108,7 @@ pub struct Flow {
     pub deadline: Option<Time>,
 }
 
-/// An ACK that acknowledged new data.
+/// An ACK that acknowledged new data, cumulatively or selectively.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Ack {
@@ -92,6 +122,12 @@ pub struct Ack {
     pub ends_window: bool,
     /// Whether a window may grow: it is in use, and no loss or mark is being answered.
     pub may_grow: bool,
+    /// The bytes newly reported in SACK blocks.
+    pub sacked: Bytes,
+    /// The bytes newly known to have arrived: `sacked`, and what of `acked` was not known before.
+    pub delivered: Bytes,
+    /// The rate at which payload arrived while the latest of those bytes was on its way.
+    pub delivery_rate: Option<Rate>,
 }
 
 /// Why a connection should slow down.
@@ -132,6 +168,9 @@ pub trait CongestionControl: Send {
     /// New data was acknowledged.
     fn on_ack(&mut self, _flow: &Flow, _ack: &Ack) {}
 
+    /// Data beyond a hole was acknowledged, and none before it.
+    fn on_sack(&mut self, _flow: &Flow, _ack: &Ack) {}
+
     /// The network is congested.
     fn on_congestion(&mut self, flow: &Flow, cause: Congestion);
 
@@ -146,6 +185,18 @@ pub trait CongestionControl: Send {
         u64::MAX
     }
 
+    /// When to call [`on_timer`](Self::on_timer). It is asked again after every other call, and
+    /// fires only once for each time.
+    fn timer(&self) -> Time {
+        Time::NEVER
+    }
+
+    /// That time has come.
+    fn on_timer(&mut self, _flow: &Flow) {}
+
+    /// Changes the class or the path of a packet with payload that is about to leave.
+    fn route(&mut self, _flow: &Flow, _route: &mut Route) {}
+
     /// Fills in the zeroed fields of an outgoing shim, and says whether they are a request that the
     /// receiver should echo.
     fn stamp(&mut self, _flow: &Flow, _purpose: Purpose, _shim: &mut [u8]) -> bool {
@@ -154,6 +205,15 @@ pub trait CongestionControl: Send {
 
     /// A request has come back. Echoes older than one already heard are not reported.
     fn on_echo(&mut self, _flow: &Flow, _shim: &[u8]) {}
+
+    /// A packet has come that the protocol's own receiver [sent](Replies::send).
+    fn on_feedback(&mut self, _flow: &Flow, _shim: &[u8]) {}
+
+    /// The [offset](Segment::offset) of a segment to send again, without any congestion being
+    /// reported. After feedback and after the timer, this is asked until it gives `None`.
+    fn take_lost(&mut self) -> Option<u64> {
+        None
+    }
 
     /// How long after a request to send another without payload, if no packet carries one sooner.
     /// `bare` of those have been sent since the last payload.

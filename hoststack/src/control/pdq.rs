@@ -2,10 +2,11 @@
 //! is, send at the rate that comes back, and probe while paused.
 
 use weir_wire::header::shim::{self, Flags, Shim};
+use weir_wire::plugin::About;
 use weir_wire::{ByteTime, Rate, Span};
 
 use super::{Command, Congestion, CongestionControl, Flow, Path, Purpose};
-use crate::{Protocol, Signal};
+use crate::{Profile, Protocol, Signal};
 
 /// On a short or slow link a probe's round trip is mostly its own time on the wire, so a few flows
 /// that probed once in each would fill the link. An RTT counts as at least this many full frames.
@@ -16,8 +17,18 @@ const PROBES_PER_STRETCH: u32 = 4;
 /// also what corrects a port's RTT after a lie.
 const MAX_STRETCH: u64 = 4;
 
+const ABOUT: About =
+    About::new("pdq", "Pauses all but the most critical flows").drawn_as("PDQ", 0x000000);
+
+pub(crate) const PROFILE: Profile = Profile::new(ABOUT)
+    .header::<shim::Pdq>()
+    .switch_part("pdq")
+    .explicit_rate()
+    .keeps_one_path()
+    .lean();
+
 pub(crate) const PROTOCOL: Protocol = Protocol {
-    name: "pdq",
+    name: ABOUT.name,
     signal: Signal::Pdq,
     build: |transport, &path| {
         let goodput = path.line_rate.as_bps() * path.mss.0 / path.frame.0;

@@ -3,12 +3,28 @@
 
 use weir_wire::Span;
 use weir_wire::header::shim::{Ranked, Shim};
+use weir_wire::plugin::About;
 
 use super::{Ack, Command, Congestion, CongestionControl, Flow, Purpose, Window};
-use crate::{Protocol, RankBy, Signal};
+use crate::{EcnUse, Profile, Protocol, RankBy, Signal};
+
+const ABOUT: About = About::new(
+    "pfabric",
+    "Starts at line rate, and has switches serve the most urgent packet",
+)
+.drawn_as("pFabric", 0x009e73);
+
+pub(crate) const PROFILE: Profile = Profile::new(ABOUT)
+    .header::<Ranked>()
+    .queue("pfabric")
+    .ecn(EcnUse::Never)
+    .timeouts_only()
+    .acks_each_segment()
+    .starts_at_line_rate()
+    .lean();
 
 pub(crate) const PROTOCOL: Protocol = Protocol {
-    name: "pfabric",
+    name: ABOUT.name,
     signal: Signal::Rank,
     build: |transport, path| {
         Box::new(Pfabric {

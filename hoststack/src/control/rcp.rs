@@ -1,13 +1,23 @@
 //! RCP's sender (Dukkipati et al., 2005): pace at the least rate that the switches offer.
 
 use weir_wire::header::shim::{self, Flags, Shim};
+use weir_wire::plugin::About;
 use weir_wire::{Rate, Span, Time};
 
 use super::{Command, Congestion, CongestionControl, Flow, Path, Purpose};
-use crate::{Protocol, Signal};
+use crate::{Profile, Protocol, Signal};
+
+const ABOUT: About =
+    About::new("rcp", "Sends at the fair rate that the switches compute").drawn_as("RCP", 0x56b4e9);
+
+pub(crate) const PROFILE: Profile = Profile::new(ABOUT)
+    .header::<shim::Rcp>()
+    .switch_part("rcp")
+    .explicit_rate()
+    .lean();
 
 pub(crate) const PROTOCOL: Protocol = Protocol {
-    name: "rcp",
+    name: ABOUT.name,
     signal: Signal::Rcp,
     build: |_, &path| {
         Box::new(Rcp {

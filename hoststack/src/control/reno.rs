@@ -1,12 +1,18 @@
 //! Reno (RFC 5681). With classic ECN, a mark counts as a loss (RFC 3168, 6.1.2).
 
 use weir_wire::Span;
+use weir_wire::plugin::About;
 
 use super::{Ack, Command, Congestion, CongestionControl, Flow, Window};
-use crate::{Protocol, Signal};
+use crate::{Profile, Protocol, Signal};
+
+const ABOUT: About = About::new("reno", "TCP's classic control: halve the window on a loss")
+    .drawn_as("Reno", 0xd55e00);
+
+pub(crate) const PROFILE: Profile = Profile::new(ABOUT).lean();
 
 pub(crate) const PROTOCOL: Protocol = Protocol {
-    name: "reno",
+    name: ABOUT.name,
     signal: Signal::Loss,
     build: |transport, path| Box::new(Reno(Window::new(transport, path))),
 };

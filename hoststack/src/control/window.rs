@@ -13,9 +13,11 @@ const SLOW_START_LIMIT: f64 = 2.0;
 /// A congestion window, for window-based protocols to build on. It counts fractions of a segment,
 /// so that the small cuts of DCTCP are not rounded away.
 #[derive(Clone, Debug)]
+#[doc(alias = "cwnd")]
 pub struct Window {
-    segments: f64,
-    threshold: f64,
+    /// In segments, as are the next four.
+    cwnd: f64,
+    ssthresh: f64,
     /// The two before the latest loss or run of timeouts.
     before_loss: (f64, f64),
     initial: f64,
@@ -30,8 +32,8 @@ impl Window {
         let max = transport.max_window.map_or(f64::MAX, f64::from).max(1.0);
         let initial = f64::from(transport.initial_window).clamp(1.0, max);
         Self {
-            segments: initial,
-            threshold: f64::MAX,
+            cwnd: initial,
+            ssthresh: f64::MAX,
             before_loss: (0.0, 0.0),
             initial,
             max,
@@ -43,7 +45,7 @@ impl Window {
     /// The window's size.
     #[inline]
     pub fn size(&self) -> Bytes {
-        Bytes((self.segments * self.mss) as i64 as u64)
+        Bytes((self.cwnd * self.mss) as i64 as u64)
     }
 
     /// The command to keep to this window.
@@ -57,49 +59,49 @@ impl Window {
     pub fn grow(&mut self, ack: &Ack, step: f64) {
         if ack.may_grow {
             let acked = ack.acked.0 as f64 / self.mss;
-            self.segments += if self.segments < self.threshold {
+            self.cwnd += if self.cwnd < self.ssthresh {
                 acked.min(SLOW_START_LIMIT)
             } else {
-                step * acked.min(self.segments) / self.segments
+                step * acked.min(self.cwnd) / self.cwnd
             };
-            self.segments = self.segments.min(self.max);
+            self.cwnd = self.cwnd.min(self.max);
         }
     }
 
     /// Multiplies the window by `factor`, and leaves slow start.
     pub fn cut(&mut self, factor: f64) {
-        self.threshold = (self.segments * factor).max(MIN_AFTER_CUT);
-        self.segments = self.segments.min(self.threshold);
+        self.ssthresh = (self.cwnd * factor).max(MIN_AFTER_CUT);
+        self.cwnd = self.cwnd.min(self.ssthresh);
     }
 
     /// Answers congestion as Reno does: by halving, or after a timeout, from one segment.
     pub fn back_off(&mut self, cause: Congestion) {
         // RFC 5681, 3.1: repeated timeouts leave the threshold alone.
         if !matches!(cause, Congestion::Timeout(2..)) {
-            self.before_loss = (self.segments, self.threshold);
+            self.before_loss = (self.cwnd, self.ssthresh);
             self.cut(0.5);
         }
         if matches!(cause, Congestion::Timeout(_)) {
-            self.segments = 1.0;
+            self.cwnd = 1.0;
         }
     }
 
     /// Takes back the latest [`Window::back_off`].
     pub fn undo(&mut self) {
         let (segments, threshold) = std::mem::take(&mut self.before_loss);
-        self.segments = self.segments.max(segments);
-        self.threshold = self.threshold.max(threshold);
+        self.cwnd = self.cwnd.max(segments);
+        self.ssthresh = self.ssthresh.max(threshold);
     }
 
     /// Starts again as a new connection would.
     pub fn reset(&mut self) {
-        (self.segments, self.threshold) = (self.initial, f64::MAX);
+        (self.cwnd, self.ssthresh) = (self.initial, f64::MAX);
     }
 
     /// RFC 5681, 4.1: after a long silence, the window is no larger than at first.
     pub fn restart(&mut self, idle: Span) {
         if idle > self.restart_after {
-            self.segments = self.segments.min(self.initial);
+            self.cwnd = self.cwnd.min(self.initial);
         }
     }
 }

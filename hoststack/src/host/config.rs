@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 
 use weir_wire::header::Mac;
-use weir_wire::{Allocator, Bytes, LinkConfig, Mtu, Span};
+use weir_wire::{Allocator, Bytes, Classes, LinkConfig, Mtu, Span};
 
 /// How a host finds the MAC address of its next hop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,8 +39,10 @@ pub struct HostConfig {
     pub seed: u64,
     /// The network's round-trip time when idle, assumed until a connection has measured its own.
     pub base_rtt: Span,
-    /// Shares the host's own link among its D3 or PDQ flows.
+    /// Shares the host's own link among the flows of an explicit-rate protocol.
     pub allocator: Option<Box<dyn Allocator>>,
+    /// How its connections' classes share that link. Without any, all connections take turns.
+    pub classes: Option<Classes>,
     /// The most connections at one time.
     pub max_connections: usize,
     /// The most of the application's bytes that they hold together. Past it, each may still hold
@@ -64,6 +66,7 @@ impl HostConfig {
             seed: 0,
             base_rtt: Span::from_micros(100),
             allocator: None,
+            classes: None,
             max_connections: 1 << 20,
             max_buffered: Bytes(1 << 30),
         }

@@ -7,10 +7,11 @@ use weir_wire::{Bytes, Frame, Io, Load, Node, Passing, PortId, Span, Time, wire_
 use zerocopy::IntoBytes;
 
 use super::{Host, table};
+use crate::control::Route;
 use crate::tcp::Outgoing;
 use crate::{Event, WarningKind};
 
-/// No more than a driver takes of their ACKs in one turn.
+/// The most data frames in one call on a link without a rate. A driver reads as many ACKs in a turn.
 const BURST: u32 = 32;
 /// A neighbour that has not answered ARP for this long is worth a warning.
 const ARP_PATIENCE: Span = Span::from_millis(500);
@@ -36,8 +37,10 @@ impl Host {
             self.link.idle_until(now);
             departure = Time::NEVER;
         }
+        let receiver_timer = self.receivers.deadline();
         match self.timers.first() {
-            Some((at, slot)) if at <= now.min(departure) => self.fire(at, slot),
+            Some((at, slot)) if at <= now.min(departure).min(receiver_timer) => self.fire(at, slot),
+            _ if receiver_timer <= now.min(departure) => self.fire_receiver(),
             _ if departure <= now => {
                 let is_data = self.outbox.segments.is_empty() && self.replies.is_empty();
                 self.transmit(departure, io);
@@ -62,10 +65,7 @@ impl Host {
     /// When the next frame can leave.
     #[inline]
     fn departure(&self) -> Time {
-        if self.ready.first().is_none()
-            && self.outbox.segments.is_empty()
-            && self.replies.is_empty()
-        {
+        if self.ready.is_empty() && self.outbox.segments.is_empty() && self.replies.is_empty() {
             return Time::NEVER;
         }
         self.link.free_at().max(self.clock)
@@ -107,8 +107,11 @@ impl Host {
             let held = frame.bytes_mut();
             held.copy_from_slice(&reply[..held.len()]);
             self.link.transmit(frame, io);
-        } else if let Some((_, slot)) = self.ready.first() {
-            self.ready.remove(slot);
+        } else if let Some(slot) = self.ready.pop() {
+            let (class, before) = (
+                self.connections.at(slot).class,
+                self.link.counters().wire_bytes,
+            );
             while let Some(mut segment) = self.connections.at(slot).next_data(now) {
                 self.send_segment(now, &mut segment, Some(slot), io);
                 if !self.keeps_the_link(now, slot) || !io.has_room(self.link.port()) {
@@ -116,6 +119,8 @@ impl Host {
                 }
                 self.burst += 1;
             }
+            self.ready
+                .charge(class, self.link.counters().wire_bytes - before);
             self.follow_up(now, slot);
         }
     }
@@ -123,7 +128,7 @@ impl Host {
     /// Whether a connection that has just sent would be picked again at once, so need not queue.
     #[inline]
     fn keeps_the_link(&mut self, now: Time, slot: u32) -> bool {
-        let is_alone = self.link.config().rate.is_none() && self.ready.first().is_none();
+        let is_alone = self.link.config().rate.is_none() && self.ready.is_empty();
         let connection = self.connections.at(slot);
         // Stamping a shim can change what the protocol allows next.
         is_alone
@@ -173,7 +178,11 @@ impl Host {
         } else {
             Ipv4::SHIM
         };
-        let ip = Ipv4::new(self.address, dst, protocol, segment.ecn, ip_payload);
+        let mut ip = Ipv4::new(self.address, dst, protocol, segment.ecn, ip_payload);
+        if segment.route != Route::default() {
+            ip.set_class(segment.route.class);
+            ip.set_entropy(segment.route.entropy);
+        }
         let mut rest = put(put(frame.bytes_mut(), ethernet.as_bytes()), ip.as_bytes());
         if !segment.shim.is_empty() {
             rest = put(rest, &segment.shim);
@@ -240,11 +249,9 @@ impl<F: Frame> Node<F> for Host {
 
     #[inline]
     fn deadline(&self) -> Time {
-        let timer = self
-            .timers
-            .first()
-            .map_or(Time::NEVER, |(at, _)| at.max(self.clock));
-        timer.min(self.departure())
+        let timer = self.timers.first().map_or(Time::NEVER, |(at, _)| at);
+        let timer = timer.min(self.receivers.deadline());
+        timer.max(self.clock).min(self.departure())
     }
 
     fn release(&mut self, _: &mut impl Io<Frame = F>) {}

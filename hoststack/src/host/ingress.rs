@@ -58,7 +58,8 @@ impl Host {
         more_follow: bool,
     ) {
         let counters = &mut self.outbox.counters;
-        let (src, marked) = (datagram.ip.src(), datagram.ip.ecn() == Ecn::Congested);
+        let ip = *datagram.ip;
+        let (src, marked) = (ip.src(), ip.ecn() == Ecn::Congested);
         let missing = datagram.payload_len - datagram.payload.len();
         let Some((shim, segment)) = datagram.shim_and_segment() else {
             return counters.unsupported += 1;
@@ -66,7 +67,11 @@ impl Host {
         let Ok((header, options, payload)) = Tcp::parse(segment) else {
             return counters.malformed += 1;
         };
-        if !checked && !Tcp::is_intact(src, self.address, segment) {
+        // Trimming leaves the checksum wrong, which tells it from a peer that just uses that DSCP.
+        let trimmed = ip.is_trimmed()
+            && payload.len() + missing == 0
+            && !(F::HAS_PAYLOAD && Tcp::is_intact(src, self.address, segment));
+        if !checked && !trimmed && !Tcp::is_intact(src, self.address, segment) {
             return counters.bad_checksum += 1;
         }
         let remote = SocketAddrV4::new(src, header.src_port.get());
@@ -83,8 +88,13 @@ impl Host {
             payload: F::HAS_PAYLOAD.then_some(payload),
             len: (payload.len() + missing) as u64,
             marked,
+            trimmed,
+            ip: &ip,
             more_follow,
         };
+        if trimmed {
+            return self.take_trimmed(now, remote, &segment);
+        }
         let slot = match self.connections.find(header.dst_port.get(), remote) {
             Some(slot) if segment.is_opening() && self.connections.at(slot).is_lingering() => {
                 self.connections.at(slot).stop_lingering();
@@ -105,7 +115,22 @@ impl Host {
         if was_half_open && connection.is_announced() {
             self.half_open.remove(&connection.id.serial);
         }
+        if connection.receiver_control.is_some() {
+            self.show_to_receiver(now, slot, &segment);
+        }
         self.follow_up(now, slot);
+    }
+
+    /// A trimmed segment is for the protocol's own receiver alone; to TCP it is lost.
+    #[cold]
+    fn take_trimmed(&mut self, now: Time, remote: SocketAddrV4, segment: &Incoming<'_>) {
+        match self.connections.find(segment.header.dst_port.get(), remote) {
+            Some(slot) if self.connections.at(slot).receiver_control.is_some() => {
+                self.show_to_receiver(now, slot, segment);
+            }
+            Some(_) => self.outbox.counters.unsupported += 1,
+            None => self.outbox.counters.no_connection += 1,
+        }
     }
 
     /// Makes a connection for a segment that has none, or refuses it.
@@ -119,8 +144,8 @@ impl Host {
     ) -> Option<u32> {
         let port = segment.header.dst_port.get();
         let listener = self.listeners.get(&port).filter(|(transport, _)| {
-            segment.is_opening()
-                && transport.protocol.signal.shim_tag() == segment.shim.first().copied()
+            let tag = transport.protocol.profile().header.map(|header| header.tag);
+            segment.is_opening() && tag == segment.shim.first().copied()
         });
         let Some(carrying) = listener.cloned() else {
             self.outbox.counters.no_connection += 1;
@@ -149,6 +174,7 @@ impl Host {
             Connection::new(now, id, ends, carrying, self.local, &self.pages, opening)
         });
         self.half_open.insert(id.serial, id.slot);
+        self.attach_receiver(now, id.slot);
         Some(id.slot)
     }
 

@@ -5,6 +5,8 @@ mod config;
 mod egress;
 mod icmp;
 mod ingress;
+mod ready;
+mod receivers;
 mod table;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -18,6 +20,8 @@ use weir_wire::{Allocator, Link, PortId, Random, Rate, Span, Time};
 
 use self::arp::Resolver;
 pub use self::config::{Error, HostConfig, HostCounters, Neighbours};
+use self::ready::Ready;
+use self::receivers::Receivers;
 use self::table::Table;
 use crate::heap::SlotHeap;
 use crate::tcp::{Connection, Ends, Local, Opening, Outbox, PagePool};
@@ -50,8 +54,8 @@ pub struct Host {
     half_open: BTreeMap<u64, u32>,
     /// No later than each connection's deadline. One that moves away is found out when it fires.
     timers: SlotHeap<Time>,
-    /// The connections that may send, by priority and then by how long they have waited.
-    ready: SlotHeap<(u64, u64)>,
+    receivers: Receivers,
+    ready: Ready,
     turns: u64,
     outbox: Outbox,
     /// Whole ARP and ICMP frames to send.
@@ -92,7 +96,8 @@ impl Host {
             pages: PagePool::new(config.max_buffered),
             half_open: BTreeMap::new(),
             timers: SlotHeap::default(),
-            ready: SlotHeap::default(),
+            receivers: Receivers::default(),
+            ready: Ready::new(config.classes),
             turns: 0,
             outbox: Outbox::default(),
             replies: VecDeque::new(),
@@ -186,6 +191,7 @@ impl Host {
         let id = self.connections.insert(|id| {
             Connection::new(now, id, ends, carrying, self.local, &self.pages, opening)
         });
+        self.attach_receiver(now, id.slot);
         if remote_mac.is_none() {
             self.resolver.wait(hop, id);
         }
@@ -214,7 +220,7 @@ impl Host {
         self.with(now, id, |connection, _| connection.set_limit(now, limit))
     }
 
-    /// Names the task that a connection serves from now on. Baraat serves lower numbers first.
+    /// Names the task that a connection serves from now on. Lower numbers arrived earlier.
     pub fn set_task(&mut self, now: Time, id: ConnectionId, task: u32) -> Result<(), Error> {
         self.with(now, id, |connection, _| connection.set_task(task))
     }
@@ -357,18 +363,19 @@ impl Host {
             return None;
         }
         let mut deadline = connection.deadline(now);
-        match (connection.ready_at(), self.ready.key_of(slot)) {
+        let ready = self.ready.of(connection.class);
+        match (connection.ready_at(), ready.key_of(slot)) {
             (at, _) if at > now => {
                 deadline = deadline.min(at);
-                self.ready.remove(slot);
+                ready.remove(slot);
             }
             (_, None) => {
                 self.turns += 1;
-                self.ready.set(slot, (connection.priority(now), self.turns));
+                ready.set(slot, (connection.priority(now), self.turns));
             }
             // An ACK or a loss can change the priority of one that waits. Plain TCP has none.
             (_, Some((u64::MAX, _))) if connection.shim_tag().is_none() => {}
-            (_, Some((_, turn))) => self.ready.set(slot, (connection.priority(now), turn)),
+            (_, Some((_, turn))) => ready.set(slot, (connection.priority(now), turn)),
         }
         Some(deadline)
     }
@@ -389,7 +396,10 @@ impl Host {
                 .stop_waiting(*connection.ends.remote.ip(), connection.id);
         }
         self.timers.remove(slot);
-        self.ready.remove(slot);
+        self.ready.of(connection.class).remove(slot);
+        if let Some(index) = connection.receiver_control {
+            self.receivers.close(index, connection.id);
+        }
         self.connections.remove(slot);
     }
 }

@@ -95,12 +95,7 @@ impl Connection {
             base_rtt: self.sender.path.base_rtt,
             mtu: self.mtu,
         };
-        let path = path(
-            self.transport.protocol.signal,
-            *agreed,
-            local,
-            self.peer_mss,
-        );
+        let path = path(self.profile, *agreed, local, self.peer_mss);
         self.sender
             .open(&self.transport, path, syn.header.window.get().into());
     }
@@ -111,7 +106,7 @@ impl Connection {
             self.sender.rtt.sample(now - self.syn_sent_at);
         }
         self.review_handshake(outbox);
-        let news = if std::mem::replace(&mut self.announced, true) {
+        let kind = if std::mem::replace(&mut self.announced, true) {
             EventKind::Connected
         } else {
             EventKind::Accepted {
@@ -119,7 +114,7 @@ impl Connection {
                 remote: self.ends.remote,
             }
         };
-        self.tell(now, news, outbox);
+        self.tell(now, kind, outbox);
         (self.phase, self.retry_at, self.retries) = (Phase::Open, Time::NEVER, 0);
         (self.heard_at, self.unanswered_since) = (now, Time::NEVER);
     }
@@ -133,7 +128,7 @@ impl Connection {
             };
             self.warn(Some(kind), outbox);
         }
-        let ours = largest_segment(self.mtu, ShimBytes::blank(self.shim_tag()).len());
+        let ours = largest_segment(self.mtu, self.profile);
         if let excess @ 1.. = u32::from(self.peer_mss).saturating_sub(ours as u32) {
             let mtu = self.mtu.get() + excess;
             self.warn(Some(WarningKind::LargerMtu(mtu)), outbox);
@@ -168,7 +163,7 @@ impl Connection {
         // RFC 5961, 4.2 and 5.2.
         let possible = self.sender.oldest_ack() as i64..=self.next_offset() as i64;
         let plausible = segment.has(TcpFlags::ACK) && possible.contains(&acked);
-        if segment.len > 0 && start >= 0 && self.transport.uses_rack() {
+        if segment.len > 0 && start >= 0 && self.transport.rack && !self.profile.timeouts_only {
             (self.receiver).note_if_repeated(start as u64..start as u64 + segment.len);
         }
         if !in_window || !plausible || self.is_stale(segment) {
@@ -257,6 +252,9 @@ impl Connection {
         if segment.shim_has(Flags::ECHO) && self.sender.on_echo(now, segment.shim) {
             let finding = self.sender.check_mtu(now, &self.transport);
             self.warn(finding, outbox);
+        }
+        if segment.shim_has(Flags::FEEDBACK) {
+            self.sender.on_feedback(now, segment.shim);
         }
         if let (Fin::Sent { first }, true) = (self.fin, acked > sent) {
             self.fin = Fin::Acked { first };

@@ -4,7 +4,7 @@ use std::net::SocketAddrV4;
 use std::sync::Arc;
 
 use weir_wire::header::{Mac, TcpFlags};
-use weir_wire::{Bytes, Mtu, Rate, Span, Time};
+use weir_wire::{Bytes, Class, Mtu, Rate, Span, Time};
 
 use super::departure::path;
 use super::outbound::{Outbound, Source};
@@ -12,9 +12,11 @@ use super::pages::{PagePool, Pages};
 use super::receiver::{Receiver, Sink};
 use super::sender::Sender;
 use super::{Message, Outbox, Payload};
+use crate::control::Path;
 use crate::pattern::Pattern;
 use crate::{
-    Closure, ConnectionId, ConnectionStats, Error, Event, EventKind, Signal, Transport, WarningKind,
+    Closure, ConnectionId, ConnectionStats, EcnUse, Error, Event, EventKind, Profile, Transport,
+    WarningKind,
 };
 
 /// The most that [`Host::write`](crate::Host::write) holds for one connection.
@@ -85,9 +87,9 @@ pub(super) enum EcnMode {
 impl EcnMode {
     /// What `transport` asks for.
     pub(super) fn of(transport: &Transport) -> Self {
-        match transport.protocol.signal {
-            Signal::Marks => Self::Exact,
-            Signal::Loss if transport.ecn => Self::Classic,
+        match transport.protocol.profile().ecn {
+            EcnUse::Exact => Self::Exact,
+            EcnUse::Classic if transport.ecn => Self::Classic,
             _ => Self::Off,
         }
     }
@@ -108,6 +110,11 @@ pub(crate) struct Connection {
     pub(crate) id: ConnectionId,
     pub(crate) ends: Ends,
     pub(super) transport: Arc<Transport>,
+    pub(crate) profile: &'static Profile,
+    /// The transport's.
+    pub(crate) class: Class,
+    /// The place of the protocol's own receiver among those of the host.
+    pub(crate) receiver_control: Option<u32>,
     pub(super) phase: Phase,
     pub(super) announced: bool,
     pub(super) fin: Fin,
@@ -159,15 +166,15 @@ impl Connection {
             }
         };
         let receiver = Receiver::new(sink, &transport);
-        let signal = transport.protocol.signal;
+        let profile = transport.protocol.profile();
         let agreed = Agreed {
             ecn: EcnMode::of(&transport),
             sack: true,
             // A shim takes the place of timestamps.
-            timestamp: signal.shim_tag().is_none().then_some(0),
+            timestamp: profile.header.is_none().then_some(0),
             shifts: Some((receiver.window_shift(), receiver.window_shift())),
         };
-        let path = path(signal, agreed, local, u16::MAX);
+        let path = path(profile, agreed, local, u16::MAX);
         let (phase, isn, retry_at) = match opening {
             // The SYN waits for the timer, so that it can ask a rate for a message given at once.
             Opening::Active(isn) => (Phase::SynSent, isn, now),
@@ -182,6 +189,9 @@ impl Connection {
         Self {
             id,
             ends,
+            profile,
+            class: transport.class,
+            receiver_control: None,
             transport,
             phase,
             announced: phase != Phase::Listen,
@@ -215,7 +225,15 @@ impl Connection {
 
     #[inline]
     pub(crate) fn shim_tag(&self) -> Option<u8> {
-        self.sender.signal.shim_tag()
+        self.profile.header.map(|header| header.tag)
+    }
+
+    pub(crate) fn transport(&self) -> &Transport {
+        &self.transport
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.sender.path
     }
 
     /// Whether the application knows of it. One that a peer began is announced when it is up.

@@ -7,8 +7,8 @@ use weir_wire::{Bytes, Mtu, Span, Time, wire_size};
 
 use super::connection::{Agreed, Connection, EcnMode, Local, Phase};
 use super::{Outgoing, ShimBytes};
-use crate::Signal;
-use crate::control::Path;
+use crate::Profile;
+use crate::control::{Path, Route};
 
 /// Linux asks for ECN only once, but waits a second. Two tries take less, and a single SYN that meets
 /// a full queue then costs nothing.
@@ -40,13 +40,14 @@ impl Connection {
             };
         }
         // RFC 7323, 2.2: the window of a SYN is never scaled.
-        syn.header.window = (self.receiver.limit().min(0xffff) as u16).into();
-        syn.options.mss = Some(largest_segment(self.mtu, syn.shim.len()) as u16);
+        let window = self.receiver.limit().min(self.receiver.window_limit);
+        syn.header.window = (window.min(0xffff) as u16).into();
+        syn.options.mss = Some(largest_segment(self.mtu, self.profile) as u16);
         syn.options.window_scale = self.agreed.shifts.map(|(ours, _)| ours);
         syn.options.sack_permitted = self.agreed.sack;
         if is_first && self.sender.request_due(now) != Time::NEVER && self.ends.remote_mac.is_some()
         {
-            self.sender.stamp_request(now, &mut syn.shim);
+            syn.shim = self.sender.stamp_request(now).unwrap_or(syn.shim);
         }
         self.syn_sent_at = now;
         syn
@@ -67,8 +68,8 @@ impl Connection {
     /// The next segment with payload. [`Connection::ready_at`] has come.
     #[inline]
     pub(crate) fn next_data(&mut self, now: Time) -> Option<Outgoing> {
-        let mut shim = ShimBytes::blank(self.shim_tag());
-        let piece = self.sender.next_piece(now, &mut shim)?;
+        let (mut shim, mut route) = (ShimBytes::blank(self.profile.header), self.route());
+        let piece = self.sender.next_piece(now, &mut shim, &mut route)?;
         let mut data = self.segment(now, piece.range.start, TcpFlags::ACK);
         data.header.flags.set(TcpFlags::PSH, piece.ends_message);
         if self.agreed.ecn != EcnMode::Off {
@@ -78,9 +79,15 @@ impl Connection {
                 data.ecn = Ecn::Capable0;
             }
         }
-        (data.shim, data.payload) = (shim, piece.range);
+        (data.shim, data.route, data.payload) = (shim, route, piece.range);
         self.unanswered_since = self.unanswered_since.min(now);
         Some(data)
+    }
+
+    #[inline]
+    fn route(&self) -> Route {
+        let (class, entropy) = (self.class, 0);
+        Route { class, entropy }
     }
 
     pub(crate) fn copy_payload(&self, range: Range<u64>, out: &mut [u8]) {
@@ -129,7 +136,8 @@ impl Connection {
             } else {
                 Ecn::NotCapable
             },
-            shim: ShimBytes::blank(self.shim_tag()),
+            route: self.route(),
+            shim: ShimBytes::bare(self.shim_tag()),
             header,
             options,
             payload: 0..0,
@@ -142,16 +150,17 @@ fn millis(time: Time) -> u64 {
     time.elapsed().as_micros() / 1000
 }
 
-/// The most payload and options that fit a frame beside a shim of `shim_len` (RFC 6691).
-pub(super) fn largest_segment(mtu: Mtu, shim_len: usize) -> usize {
+/// The most payload and options that fit a frame beside a protocol's header (RFC 6691).
+pub(super) fn largest_segment(mtu: Mtu, profile: &Profile) -> usize {
+    let shim_len = profile.header.map_or(0, |header| header.len);
     mtu.get() as usize - Ipv4::LEN - shim_len - Tcp::LEN
 }
 
 /// The segment sizes that follow from the options and the peer's MSS.
-pub(super) fn path(signal: Signal, agreed: Agreed, local: Local, peer_mss: u16) -> Path {
+pub(super) fn path(profile: &Profile, agreed: Agreed, local: Local, peer_mss: u16) -> Path {
     /// Smaller segments would be nearly all header.
     const MIN_MSS: usize = 48;
-    let ours = largest_segment(local.mtu, ShimBytes::blank(signal.shim_tag()).len());
+    let ours = largest_segment(local.mtu, profile);
     let segment = usize::from(peer_mss).clamp(MIN_MSS, ours);
     let options = agreed.timestamp.map_or(0, |_| TcpOptions::TIMESTAMPS_LEN);
     Path {

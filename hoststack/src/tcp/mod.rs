@@ -10,6 +10,7 @@ mod pacer;
 mod pages;
 mod ranges;
 mod receiver;
+mod replies;
 mod requests;
 mod rtt;
 mod scoreboard;
@@ -22,8 +23,7 @@ pub(crate) use connection::{Connection, Ends, Local, Opening};
 pub use outbound::Message;
 pub(crate) use outbox::Outbox;
 pub(crate) use pages::PagePool;
-use segment::ShimBytes;
-pub(crate) use segment::{Incoming, Outgoing};
+pub(crate) use segment::{Incoming, Outgoing, ShimBytes};
 pub(crate) use sender::MIN_MTU;
 pub(crate) use unreachable::Unreachable;
 

@@ -40,8 +40,8 @@ impl Pacer {
         (self.last, self.next) = ((now, Bytes::ZERO), self.next.max(now));
     }
 
-    /// Nor has a pause: else a flow that is offered a trickle now and then would send a whole frame
-    /// each time.
+    /// Ends a pause. The paused time earns no credit, or a flow that is offered a trickle now and
+    /// then would send a whole frame each time.
     pub(super) fn resume(&mut self, now: Time, rate: Rate) {
         (self.last.0, self.next) = (self.last.0.max(now - self.frame_time), now);
         self.reschedule(now, rate);

@@ -6,8 +6,8 @@ use weir_wire::{Span, Time};
 
 use super::pages::Pages;
 use super::ranges::Ranges;
+use crate::Transport;
 use crate::pattern::Pattern;
-use crate::{Signal, Transport};
 
 #[derive(Debug)]
 pub(super) enum Sink {
@@ -33,7 +33,7 @@ pub(super) struct Receiver {
     capacity: u64,
     /// The first byte that the application has not read.
     read: u64,
-    /// The first byte that has not arrived.
+    /// RCV.NXT: the first byte that has not arrived.
     pub(super) next: u64,
     pub(super) beyond: Ranges,
     /// All the payload that has come out of order, kept or not.
@@ -47,6 +47,8 @@ pub(super) struct Receiver {
     /// `next` and the end of the window, as last acknowledged.
     pub(super) acked: u64,
     offered_limit: u64,
+    /// The most that the protocol lets the window be.
+    pub(super) window_limit: u64,
     unacked_segments: u32,
     ack_every: u32,
     ack_delay: Span,
@@ -57,10 +59,10 @@ pub(super) struct Receiver {
 
 impl Receiver {
     /// The largest window that scaling can express (RFC 7323, 2.3).
-    const MAX_WINDOW: u64 = 0xffff << 14;
+    pub(super) const MAX_WINDOW: u64 = 0xffff << 14;
 
     pub(super) fn new(sink: Sink, transport: &Transport) -> Self {
-        let plain_tcp = matches!(transport.protocol.signal, Signal::Loss | Signal::Marks);
+        let delays = !transport.protocol.profile().acks_each_segment;
         Self {
             sink,
             capacity: transport.receive_window.0.clamp(1, Self::MAX_WINDOW),
@@ -73,8 +75,9 @@ impl Receiver {
             message_end: None,
             acked: 0,
             offered_limit: 0,
+            window_limit: Self::MAX_WINDOW,
             unacked_segments: 0,
-            ack_every: if plain_tcp { transport.ack_every } else { 1 },
+            ack_every: if delays { transport.ack_every } else { 1 },
             ack_delay: transport.delayed_ack.min(transport.min_rto / 2),
             ack_at: Time::NEVER,
             silent_at: Time::ZERO,
@@ -195,7 +198,9 @@ impl Receiver {
     /// Notes that an ACK is leaving, and gives the window for it to offer.
     #[inline]
     pub(super) fn acknowledge(&mut self) -> u64 {
-        (self.acked, self.offered_limit) = (self.next, self.room_until());
+        // RFC 9293, 3.8.6: a limit does not pull back the window's right edge.
+        let allowed = self.offered_limit.max(self.next + self.window_limit);
+        (self.acked, self.offered_limit) = (self.next, self.room_until().min(allowed));
         (self.unacked_segments, self.ack_at) = (0, Time::NEVER);
         self.offered_limit - self.next
     }

@@ -74,7 +74,7 @@ impl Requests {
         }
         if let Some(head) = Head::of_mut(shim) {
             head.serial = self.serial.into();
-            head.flags = Flags::REQUEST;
+            head.set_flags(Flags::REQUEST);
             head.flags.set(Flags::RELEASE, self.release_sent);
         }
     }

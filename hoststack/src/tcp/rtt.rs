@@ -2,19 +2,19 @@
 
 use weir_wire::Span;
 
-use crate::{Signal, Transport};
+use crate::Transport;
 
 /// Back-off stops here, unless the floor is higher.
 const MAX_RTO: Span = Span::from_secs(10);
 
 #[derive(Debug)]
 pub(super) struct Rtt {
-    smoothed: Option<Span>,
-    variation: Span,
+    srtt: Option<Span>,
+    rttvar: Span,
     min: Option<Span>,
     initial_rto: Span,
     min_rto: Span,
-    /// pFabric neither estimates nor backs off.
+    /// Set for a protocol whose timeout is neither estimated nor backed off.
     fixed_rto: Option<Span>,
 }
 
@@ -23,18 +23,19 @@ impl Rtt {
         // A timeout of zero would fire for ever without time passing.
         let positive = |span: Span| span.max(Span::from_nanos(100));
         Self {
-            smoothed: None,
-            variation: Span::ZERO,
+            srtt: None,
+            rttvar: Span::ZERO,
             min: None,
             initial_rto: positive(transport.initial_rto),
             min_rto: positive(transport.min_rto),
-            fixed_rto: (transport.protocol.signal == Signal::Rank).then(|| positive(transport.rto)),
+            fixed_rto: (transport.protocol.profile().timeouts_only)
+                .then(|| positive(transport.rto)),
         }
     }
 
     #[inline]
     pub(super) fn smoothed(&self) -> Option<Span> {
-        self.smoothed
+        self.srtt
     }
 
     /// The least sample; zero before the first.
@@ -48,13 +49,13 @@ impl Rtt {
     pub(super) fn sample(&mut self, rtt: Span) {
         let rtt = rtt.max(Span::from_nanos(100));
         self.min = Some(self.min.map_or(rtt, |min| min.min(rtt)));
-        (self.smoothed, self.variation) = match self.smoothed {
+        (self.srtt, self.rttvar) = match self.srtt {
             None => (Some(rtt), rtt / 2),
             Some(smoothed) => {
                 let error = (smoothed - rtt).max(rtt - smoothed);
                 (
                     Some((smoothed * 7 + rtt) / 8),
-                    (self.variation * 3 + error) / 4,
+                    (self.rttvar * 3 + error) / 4,
                 )
             }
         };
@@ -69,10 +70,10 @@ impl Rtt {
     /// The same, but even a fixed timeout doubles.
     #[inline]
     pub(super) fn backed_off(&self, timeouts: u32) -> Span {
-        let first = self.fixed_rto.unwrap_or_else(|| match self.smoothed {
+        let first = self.fixed_rto.unwrap_or_else(|| match self.srtt {
             // Steady paths drive the variation to nothing; a quarter of the RTT stands in for the
             // clock granularity G.
-            Some(rtt) => (rtt + (self.variation * 4).max(rtt / 4)).max(self.min_rto),
+            Some(rtt) => (rtt + (self.rttvar * 4).max(rtt / 4)).max(self.min_rto),
             None => self.initial_rto,
         });
         (first * (1 << timeouts.min(30))).min(MAX_RTO.max(first))

@@ -272,6 +272,11 @@ impl Scoreboard {
         self.lose(start..start + 1, |segment| !segment.retransmitted)
     }
 
+    /// The protocol says that the segment with this offset is lost.
+    pub(super) fn lose_offset(&mut self, offset: u64) -> bool {
+        self.lose(offset..offset.saturating_add(1), |_| true)
+    }
+
     /// Something sent after `time` has been answered, so what was sent before it is lost.
     pub(super) fn lose_sent_before(&mut self, time: Time) -> bool {
         self.lose(0..u64::MAX, |segment| segment.at < time)

@@ -4,7 +4,10 @@ use std::net::Ipv4Addr;
 use std::ops::{Deref, DerefMut, Range};
 
 use weir_wire::header::shim::{self, Flags, Head};
-use weir_wire::header::{Ecn, Mac, Tcp, TcpFlags, TcpOptions};
+use weir_wire::header::{Ecn, Ipv4, Mac, Tcp, TcpFlags, TcpOptions};
+
+use crate::Header;
+use crate::control::Route;
 
 /// The offset nearest to `near` whose sequence number is `seq`, in a stream whose first byte has
 /// the sequence number `first`. It is negative for a number from before the stream.
@@ -22,22 +25,61 @@ pub(crate) struct ShimBytes {
 }
 
 impl ShimBytes {
-    /// A shim of zeros after its `tag`.
+    /// `len` bytes of zeros after `tag`.
     #[inline]
-    pub(crate) fn blank(tag: Option<u8>) -> Self {
-        let mut bytes = [0; shim::MAX_LEN];
-        bytes[0] = tag.unwrap_or(0);
-        let len = tag.and_then(shim::len_of).unwrap_or(0) as u8;
-        Self { bytes, len }
+    fn zeroed(tag: u8, len: usize) -> Self {
+        let (mut bytes, len) = ([0; shim::MAX_LEN], len as u8);
+        bytes[0] = tag;
+        let mut shim = Self { bytes, len };
+        if let Some(head) = Head::of_mut(&mut shim) {
+            head.set_len(len.into());
+        }
+        shim
+    }
+
+    /// A whole header of zeros, for a protocol to fill in.
+    #[inline]
+    pub(crate) fn blank(header: Option<Header>) -> Self {
+        let (tag, len) = header.map_or((0, 0), |header| (header.tag, header.len));
+        Self::zeroed(tag, len)
+    }
+
+    /// The shortest shim with this `tag`, for a packet in which the protocol says nothing.
+    #[inline]
+    pub(crate) fn bare(tag: Option<u8>) -> Self {
+        let len = tag.map_or(0, |tag| shim::len_of(tag).unwrap_or(shim::LEN_UNIT));
+        Self::zeroed(tag.unwrap_or(0), len)
+    }
+
+    /// Takes the length that the protocol has set, and restores what it should not have changed.
+    #[inline]
+    pub(crate) fn seal(&mut self, header: Option<Header>) {
+        let Some(Header { tag, len: most, .. }) = header else {
+            return;
+        };
+        self.bytes[0] = tag;
+        let len = shim::len(self).map_or(most, |len| len.min(most));
+        self.len = len as u8;
+        if let Some(head) = Head::of_mut(self) {
+            head.set_len(len);
+        }
+    }
+
+    /// Replaces the flags.
+    #[inline]
+    pub(super) fn set_flags(&mut self, flags: Flags) {
+        if let Some(head) = Head::of_mut(self) {
+            head.set_flags(flags);
+        }
     }
 
     /// The answer to `request`.
     #[inline]
     pub(super) fn echo_of(request: &[u8]) -> Self {
-        let mut echo = Self::blank(request.first().copied());
+        let mut echo = Self::zeroed(0, request.len());
         echo.copy_from_slice(request);
         if let Some(head) = Head::of_mut(&mut echo) {
-            head.flags = head.flags & Flags::RELEASE | Flags::ECHO;
+            head.set_flags(head.flags & Flags::RELEASE | Flags::ECHO);
         }
         echo
     }
@@ -70,6 +112,9 @@ pub(crate) struct Incoming<'a> {
     pub(crate) len: u64,
     /// Whether a switch marked it CE.
     pub(crate) marked: bool,
+    /// Whether a switch cut off its payload.
+    pub(crate) trimmed: bool,
+    pub(crate) ip: &'a Ipv4,
     /// Whether more frames came with it, and are read before anything is sent.
     pub(crate) more_follow: bool,
 }
@@ -110,7 +155,8 @@ impl Incoming<'_> {
         Outgoing {
             peer,
             ecn: Ecn::NotCapable,
-            shim: ShimBytes::blank(self.shim.first().copied()),
+            route: Route::default(),
+            shim: ShimBytes::bare(self.shim.first().copied()),
             header,
             options: TcpOptions::default(),
             payload: 0..0,
@@ -123,6 +169,7 @@ impl Incoming<'_> {
 pub(crate) struct Outgoing {
     pub(crate) peer: (Mac, Ipv4Addr),
     pub(crate) ecn: Ecn,
+    pub(crate) route: Route,
     pub(crate) shim: ShimBytes,
     pub(crate) header: Tcp,
     pub(crate) options: TcpOptions,

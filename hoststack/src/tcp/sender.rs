@@ -1,5 +1,6 @@
 //! The sending half of a connection: what to send next, and when.
 
+mod delivery_rate;
 mod feedback;
 mod path_mtu;
 mod rack;
@@ -9,18 +10,20 @@ use std::ops::Range;
 
 use weir_wire::{Bytes, Rate, Span, Time};
 
+use self::delivery_rate::Sampler;
 pub(super) use self::feedback::Acknowledgement;
 use self::path_mtu::Discovery;
 pub(crate) use self::path_mtu::MIN_MTU;
 pub(super) use self::path_mtu::TooBig;
 use self::rack::Rack;
+use super::ShimBytes;
 use super::outbound::Outbound;
 use super::pacer::Pacer;
 use super::requests::Requests;
 use super::rtt::Rtt;
 use super::scoreboard::Scoreboard;
-use crate::control::{Command, CongestionControl, Flow, Path, Purpose};
-use crate::{ConnectionStats, Signal, Transport};
+use crate::control::{Command, CongestionControl, Flow, Path, Purpose, Route};
+use crate::{ConnectionStats, Profile, Transport};
 
 /// So little costs no more than a request would, and is sent without waiting for a rate.
 const UNSCHEDULED: u64 = 128;
@@ -42,7 +45,12 @@ pub(super) struct Sender {
     rack: Option<Box<Rack>>,
     control: Box<dyn CongestionControl>,
     command: Command,
-    pub(super) signal: Signal,
+    /// When the protocol's own timer is due, and when it last fired.
+    timer_at: Time,
+    timer_fired_at: Option<Time>,
+    profile: &'static Profile,
+    /// Absent for a lean protocol.
+    sampler: Option<Box<Sampler>>,
     pacer: Pacer,
     /// The most that a protocol with a window may send, by order from outside.
     limit: Option<Rate>,
@@ -60,8 +68,8 @@ pub(super) struct Sender {
     /// The timeouts since the RTO was last shown to be long enough. Each doubles it.
     backoff: u32,
     /// When the last segment before the latest timeout was sent.
-    doubted_until: Time,
-    /// Loss recovery lasts until this offset is acknowledged.
+    last_sent_before_timeout: Time,
+    /// RFC 6675's RecoveryPoint: loss recovery lasts until this offset is acknowledged.
     recovery_end: u64,
     /// Whether that recovery follows a timeout, and so is in slow start.
     recovering_from_timeout: bool,
@@ -83,16 +91,21 @@ pub(super) struct Sender {
 impl Sender {
     pub(super) fn new(outbound: Outbound, transport: &Transport, path: Path) -> Self {
         let control = (transport.protocol.build)(transport, &path);
+        let profile = transport.protocol.profile();
         Self {
             outbound,
             rtt: Rtt::new(transport),
             path,
             discovery: Discovery::default(),
             board: Scoreboard::default(),
-            rack: (transport.uses_rack()).then(|| Box::new(Rack::new(transport))),
+            rack: (transport.rack && !profile.timeouts_only)
+                .then(|| Box::new(Rack::new(transport))),
             command: control.command(),
             control,
-            signal: transport.protocol.signal,
+            timer_at: Time::NEVER,
+            timer_fired_at: None,
+            profile,
+            sampler: (!profile.is_lean).then(Box::default),
             pacer: Pacer::new(&path),
             limit: None,
             requests: Requests::default(),
@@ -104,7 +117,7 @@ impl Sender {
             timeouts_in_a_row: 0,
             stalled_at: Time::ZERO,
             backoff: 0,
-            doubted_until: Time::ZERO,
+            last_sent_before_timeout: Time::ZERO,
             recovery_end: 0,
             recovering_from_timeout: false,
             reduction_end: 0,
@@ -151,6 +164,7 @@ impl Sender {
             Command::Window(window) => (Some(window), self.limit),
             Command::Probe => (Some(Bytes(1)), None),
             Command::Rate(rate) => (None, Some(rate)),
+            Command::Paced { window, rate } => (Some(window), Some(rate)),
             Command::Pause | Command::Terminate => (None, Some(Rate::ZERO)),
         };
         ConnectionStats {
@@ -243,9 +257,12 @@ impl Sender {
         }
         let was_paused = self.command == Command::Pause;
         self.command = self.control.command();
+        self.timer_at = self.control.timer();
         match self.command {
-            Command::Rate(rate) if was_paused => self.pacer.resume(now, rate),
-            Command::Rate(rate) => self.pacer.set_rate(now, rate),
+            Command::Rate(rate) | Command::Paced { rate, .. } => match was_paused {
+                true => self.pacer.resume(now, rate),
+                false => self.pacer.set_rate(now, rate),
+            },
             Command::Terminate if self.backlog() > 0 => {
                 self.outbound.cut_short();
                 self.start(now, Span::ZERO);
@@ -259,7 +276,7 @@ impl Sender {
 
     fn start(&mut self, now: Time, idle: Span) {
         // To a window, a loss at the tail is part of the same message.
-        if self.signal.is_explicit_rate() || self.outbound.acked == self.outbound.sent {
+        if self.profile.explicit_rate || self.outbound.acked == self.outbound.sent {
             self.control.on_start(&self.flow(now), idle);
         }
         self.requests.start();
@@ -296,12 +313,16 @@ impl Sender {
             return Time::NEVER;
         };
         let is_exempt = self.may_probe || (self.may_retransmit && self.board.lost() > 0);
+        let fits = |window: Bytes| is_exempt || self.in_flight() + len <= window.0.max(len);
         let ready = match self.command {
-            Command::Window(window) => is_exempt || self.in_flight() + len <= window.0.max(len),
+            Command::Window(window) => fits(window),
             Command::Probe => is_exempt,
-            _ if self.signal.is_explicit_rate() && self.backlog() <= UNSCHEDULED => true,
+            _ if self.profile.explicit_rate && self.backlog() <= UNSCHEDULED => true,
             Command::Rate(rate) if rate > Rate::ZERO => return self.pacer.next(),
-            Command::Rate(_) | Command::Pause | Command::Terminate => false,
+            Command::Paced { window, rate } if rate > Rate::ZERO && fits(window) => {
+                return self.pacer.next();
+            }
+            Command::Rate(_) | Command::Paced { .. } | Command::Pause | Command::Terminate => false,
         };
         match self.limit {
             None if ready => Time::ZERO,
@@ -315,12 +336,20 @@ impl Sender {
         self.control.priority(&self.next_flow(now))
     }
 
-    /// Takes the next piece to send, and stamps its shim.
+    /// Takes the next piece to send, and has the protocol stamp its shim and pick its route.
     #[inline]
-    pub(super) fn next_piece(&mut self, now: Time, shim: &mut [u8]) -> Option<Piece> {
+    pub(super) fn next_piece(
+        &mut self,
+        now: Time,
+        shim: &mut ShimBytes,
+        route: &mut Route,
+    ) -> Option<Piece> {
         let len = self.next_len()?;
         let is_retransmission = self.board.lost() > 0;
-        let before = (!shim.is_empty()).then(|| self.next_flow(now));
+        let before = (!shim.is_empty() || self.sampler.is_some()).then(|| self.next_flow(now));
+        if let Some(sampler) = &mut self.sampler {
+            sampler.on_send(now, self.board.in_flight() == 0);
+        }
         let Outbound { acked, sent, .. } = self.outbound;
         let range = if self.command == Command::Probe {
             self.board.probe_first();
@@ -341,26 +370,19 @@ impl Sender {
         if self.rack.is_some() {
             self.rack_on_send(now, &range, is_retransmission);
         }
-        if let Command::Window(window) = self.command
+        if let Some(window) = self.command.window()
             && self.in_flight() + self.path.mss.0 > window.0
         {
             self.window_used_until = self.outbound.sent;
         }
-        if matches!(self.command, Command::Rate(_)) || self.limit.is_some() {
+        if matches!(self.command, Command::Rate(_) | Command::Paced { .. }) || self.limit.is_some()
+        {
             let headers = self.path.frame - self.path.mss;
             self.pacer
                 .on_send(now, headers + Bytes(range.end - range.start));
         }
         if let Some(flow) = before {
-            let purpose = if self.backlog() == 0 {
-                Purpose::Release
-            } else {
-                Purpose::Data
-            };
-            self.requests.on_payload();
-            if self.control.stamp(&flow, purpose, shim) {
-                self.requests.send(now, purpose, false, shim);
-            }
+            self.label(&flow, shim, route);
         }
         Some(Piece {
             ends_message: self.outbound.message_at(range.start).end == range.end,
@@ -370,10 +392,29 @@ impl Sender {
         })
     }
 
+    fn label(&mut self, flow: &Flow, shim: &mut ShimBytes, route: &mut Route) {
+        if !self.profile.is_lean {
+            self.control.route(flow, route);
+        }
+        if shim.is_empty() {
+            return;
+        }
+        let purpose = match self.backlog() {
+            0 => Purpose::Release,
+            _ => Purpose::Data,
+        };
+        self.requests.on_payload();
+        let asks = self.control.stamp(flow, purpose, shim);
+        shim.seal(self.profile.header);
+        if asks {
+            self.requests.send(flow.now, purpose, false, shim);
+        }
+    }
+
     /// When a request without payload is due.
     #[inline]
     pub(super) fn request_due(&self, now: Time) -> Time {
-        if !self.signal.is_explicit_rate() {
+        if !self.profile.explicit_rate {
             return Time::NEVER;
         }
         let flow = self.flow(now);
@@ -388,19 +429,19 @@ impl Sender {
         }
     }
 
-    /// Stamps the shim of a segment without payload; false if there is nothing to ask now.
-    pub(super) fn stamp_request(&mut self, now: Time, shim: &mut [u8]) -> bool {
-        let purpose = if self.backlog() == 0 {
-            Purpose::Release
-        } else {
-            Purpose::Request
+    /// The shim of a request without payload, unless there is nothing to ask now.
+    pub(super) fn stamp_request(&mut self, now: Time) -> Option<ShimBytes> {
+        let purpose = match self.backlog() {
+            0 => Purpose::Release,
+            _ => Purpose::Request,
         };
-        let asks = self.control.stamp(&self.next_flow(now), purpose, shim);
-        if asks {
-            self.requests.send(now, purpose, true, shim);
-        } else {
+        let mut shim = ShimBytes::blank(self.profile.header);
+        if !self.control.stamp(&self.next_flow(now), purpose, &mut shim) {
             self.requests.postpone(now);
+            return None;
         }
-        asks
+        shim.seal(self.profile.header);
+        self.requests.send(now, purpose, true, &mut shim);
+        Some(shim)
     }
 }

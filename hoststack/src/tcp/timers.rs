@@ -4,7 +4,7 @@ use weir_wire::header::TcpFlags;
 use weir_wire::{Span, Time};
 
 use super::connection::{Connection, Fin, Phase};
-use super::{Outbox, Outgoing, ShimBytes};
+use super::{Outbox, Outgoing};
 use crate::Closure;
 
 /// A peer that has answered nothing for this long is gone. An idle connection asks after as long.
@@ -16,7 +16,7 @@ impl Connection {
     pub(crate) fn deadline(&self, now: Time) -> Time {
         match self.phase {
             Phase::Open => (self.retry_due().min(self.receiver.ack_at))
-                .min(self.sender.rack_due())
+                .min(self.sender.rack_due().min(self.sender.control_timer()))
                 .min(self.sender.timeout_at().min(self.sender.request_due(now))),
             Phase::Closed(_) => Time::NEVER,
             _ => self.retry_at,
@@ -65,15 +65,15 @@ impl Connection {
             let finding = self.sender.check_mtu(now, &self.transport);
             self.warn(finding, outbox);
         }
-        if self.sender.request_due(now) <= now {
-            let mut shim = ShimBytes::blank(self.shim_tag());
-            if self.sender.stamp_request(now, &mut shim) {
-                self.unanswered_since = self.unanswered_since.min(now);
-                outbox.send(Outgoing {
-                    shim,
-                    ..self.ack(now)
-                });
-            }
+        if self.sender.control_timer() <= now {
+            self.sender.on_control_timer(now);
+        }
+        if self.sender.request_due(now) <= now
+            && let Some(shim) = self.sender.stamp_request(now)
+        {
+            self.unanswered_since = self.unanswered_since.min(now);
+            let ack = self.ack(now);
+            outbox.send(Outgoing { shim, ..ack });
         }
         if self.receiver.ack_at <= now {
             outbox.send(self.ack(now));

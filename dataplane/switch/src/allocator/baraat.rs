@@ -17,8 +17,11 @@ pub(crate) const THRESHOLD: Parameter<Option<Bytes>> = Parameter::optional(
 );
 
 pub(crate) static BARAAT: AllocatorType = AllocatorType::new(
-    About::new("baraat", "Tasks in order of arrival; a heavy one shares with the next")
-        .with(&[&THRESHOLD]),
+    About::new(
+        "baraat",
+        "Tasks in order of arrival; a heavy one shares with the next",
+    )
+    .with(&[&THRESHOLD]),
     |values, link| {
         let heavy = values.get(&THRESHOLD);
         Box::new(Baraat::new(link.name, link.rate, link.base_rtt, heavy))

@@ -13,7 +13,10 @@ use super::{Interval, Measured};
 use crate::AllocatorType;
 
 pub(crate) static D3_TYPE: AllocatorType = AllocatorType::new(
-    About::new("d3", "Reservations for deadlines, and a fair share of the rest"),
+    About::new(
+        "d3",
+        "Reservations for deadlines, and a fair share of the rest",
+    ),
     |_, link| Box::new(D3::new(link.rate, link.base_rtt)),
 )
 .also_on_hosts();

@@ -16,7 +16,11 @@ pub(crate) const LIST_SIZE: Parameter<u64> = Parameter::new(
 );
 
 pub(crate) static PDQ: AllocatorType = AllocatorType::new(
-    About::new("pdq", "The most critical flows get the link; the others pause").with(&[&LIST_SIZE]),
+    About::new(
+        "pdq",
+        "The most critical flows get the link; the others pause",
+    )
+    .with(&[&LIST_SIZE]),
     |values, link| {
         let max_flows = values.get(&LIST_SIZE) as usize;
         Box::new(Pdq::new(link.name, link.rate, link.base_rtt, max_flows))

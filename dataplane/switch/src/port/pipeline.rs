@@ -181,7 +181,11 @@ impl<F: Frame> Port<F> {
     }
 
     /// Lets `edit` see a packet, and counts the mark that it may make.
-    fn edit<T>(&mut self, packet: &mut Packet<F>, edit: impl FnOnce(&mut PacketView<'_>) -> T) -> T {
+    fn edit<T>(
+        &mut self,
+        packet: &mut Packet<F>,
+        edit: impl FnOnce(&mut PacketView<'_>) -> T,
+    ) -> T {
         let mut view = PacketView::new(packet, self.link.port());
         let outcome = edit(&mut view);
         self.counters.marks += u64::from(view.marked);

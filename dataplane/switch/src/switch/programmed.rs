@@ -54,7 +54,11 @@ impl<F: Frame> PortList for Lent<'_, F> {
 
 impl<F: Frame> Switch<F> {
     /// Calls the program at `index`.
-    fn call<T>(&mut self, index: usize, call: impl FnOnce(&mut dyn Program, &mut Ports<'_>) -> T) -> T {
+    fn call<T>(
+        &mut self,
+        index: usize,
+        call: impl FnOnce(&mut dyn Program, &mut Ports<'_>) -> T,
+    ) -> T {
         let (ports, busy) = (&mut self.ports[..], &mut self.busy);
         let (now, list) = (self.clock, &mut Lent { ports, busy });
         call(&mut *self.programs[index].program, &mut Ports { now, list })
@@ -129,7 +133,10 @@ impl<F: Frame> Switch<F> {
         }
         let (ports, busy) = (&mut self.ports[..], &mut self.busy);
         let (now, list) = (self.clock, &mut Lent { ports, busy });
-        let (view, ports) = (&mut PacketView::new(packet, routed), &mut Ports { now, list });
+        let (view, ports) = (
+            &mut PacketView::new(packet, routed),
+            &mut Ports { now, list },
+        );
         let mut programs = self.programs.iter_mut();
         let chosen = programs.find_map(|running| running.program.choose_path(view, paths, ports));
         chosen.filter(|port| paths.contains(port)).unwrap_or(routed)

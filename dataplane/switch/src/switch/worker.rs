@@ -227,7 +227,9 @@ impl<F: Frame> Node<F> for Worker<F> {
             let peer = &mut self.peers[index];
             peer.to.post(&mut peer.outbox);
             peer.from.collect(&mut inbox);
-            inbox.drain(..).for_each(|handover| self.read(now, handover, io));
+            inbox
+                .drain(..)
+                .for_each(|handover| self.read(now, handover, io));
         }
         self.inbox = inbox;
         self.switch.advance(now, io);
@@ -244,8 +246,8 @@ impl<F: Frame> Node<F> for Worker<F> {
         for peer in &mut self.peers {
             peer.from.collect(&mut self.inbox);
             for handover in self.inbox.drain(..).chain(peer.outbox.drain(..)) {
-                if let Handover::Arrival(port, frame) | Handover::Departure(port, Packet { frame, .. }) =
-                    handover
+                if let Handover::Arrival(port, frame)
+                | Handover::Departure(port, Packet { frame, .. }) = handover
                 {
                     self.drops[port.index()].shutdown += 1;
                     io.free(frame);

@@ -6,7 +6,7 @@ use weir_wire::header::shim::Head;
 use weir_wire::{Bytes, Span, Time};
 
 use super::Sender;
-use crate::Signal;
+use crate::EcnUse;
 use crate::control::{Ack, Congestion};
 use crate::tcp::outbound::Outbound;
 use crate::tcp::scoreboard::{DUP_THRESHOLD, Delivery};
@@ -62,6 +62,35 @@ impl Sender {
         found_loss
     }
 
+    /// Hears from the protocol's own receiver.
+    pub(crate) fn on_feedback(&mut self, now: Time, shim: &[u8]) {
+        self.control.on_feedback(&self.flow(now), shim);
+        self.take_losses(now);
+    }
+
+    /// When the protocol's own timer is due.
+    #[inline]
+    pub(crate) fn control_timer(&self) -> Time {
+        match Some(self.timer_at) > self.timer_fired_at {
+            true => self.timer_at,
+            false => Time::NEVER,
+        }
+    }
+
+    pub(crate) fn on_control_timer(&mut self, now: Time) {
+        self.timer_fired_at = Some(self.timer_at);
+        self.control.on_timer(&self.flow(now));
+        self.take_losses(now);
+    }
+
+    fn take_losses(&mut self, now: Time) {
+        while let Some(offset) = self.control.take_lost() {
+            if offset >= self.outbound.acked && self.board.lose_offset(offset) {
+                self.rearm(now, false);
+            }
+        }
+    }
+
     /// Hears an acknowledgement of no more than was sent, and counts the messages it completes.
     #[inline]
     pub(crate) fn on_ack(&mut self, now: Time, ack: &Acknowledgement<'_>) -> usize {
@@ -82,7 +111,9 @@ impl Sender {
             std::mem::replace(&mut self.peer_limit, ack.offset + ack.window) != self.peer_limit;
         self.widest_window = self.widest_window.max(ack.window);
         let mut delivery = Delivery::default();
+        let sacked_before = self.board.sacked();
         self.board.ack(ack.offset, &mut delivery);
+        let still_sacked = self.board.sacked();
         for block in ack
             .sack
             .iter()
@@ -99,10 +130,23 @@ impl Sender {
         let completed = self.outbound.acknowledge(ack.offset);
         let acked = ack.offset - before;
         let was_recovering = before < self.recovery_end;
+        let delivered = Bytes((acked + self.board.sacked()).saturating_sub(sacked_before));
+        let latest = delivery.original.max(delivery.retransmitted);
+        let sampled = self.sampler.as_mut().zip(latest);
+        let heard = Ack {
+            acked: Bytes(acked),
+            marked: ack.echoes_mark,
+            rtt,
+            sacked: Bytes(self.board.sacked() - still_sacked),
+            delivered,
+            delivery_rate: sampled
+                .and_then(|(sampler, sent)| sampler.on_delivery(now, delivered, sent.at)),
+            ..Ack::default()
+        };
         if acked > 0 {
             (self.timeouts_in_a_row, self.duplicate_acks) = (0, 0);
             // Karn's rule: an ACK that may be a late one for the first try keeps the back-off.
-            if rtt.is_some() || ack.answers_since > Some(self.doubted_until) {
+            if rtt.is_some() || ack.answers_since > Some(self.last_sent_before_timeout) {
                 self.backoff = 0;
             }
             let ends_window = ack.offset > self.window_end;
@@ -116,13 +160,13 @@ impl Sender {
                 false => ack.echoes_mark || ack.offset <= self.reduction_end,
             };
             let ack = Ack {
-                acked: Bytes(acked),
-                marked: ack.echoes_mark,
-                rtt,
                 ends_window,
                 may_grow: before < self.window_used_until && !held_back,
+                ..heard
             };
             self.control.on_ack(&self.flow(now), &ack);
+        } else if heard.sacked > Bytes::ZERO {
+            self.control.on_sack(&self.flow(now), &heard);
         } else if ack.counts_duplicates && !window_moved && before < sent {
             self.duplicate_acks += 1;
         }
@@ -152,8 +196,7 @@ impl Sender {
 
     #[inline]
     fn found_loss(&mut self, ack: &Acknowledgement<'_>, is_new: bool) -> bool {
-        // pFabric reorders by design, so only its timer finds losses.
-        if self.signal == Signal::Rank {
+        if self.profile.timeouts_only {
             return false;
         }
         // RFC 6582, 3.2: without SACK, three duplicates or a partial ACK point at the first segment.
@@ -169,8 +212,8 @@ impl Sender {
             (self.recovery_end, self.recovering_from_timeout) = (self.outbound.sent, false);
             // RFC 6675, 5, step 4.3.
             self.may_retransmit = true;
-            // Reno has halved already if this window was marked; DCTCP may hardly have moved.
-            if acked >= self.reduction_end || self.signal != Signal::Loss {
+            // With classic ECN, a mark in this window has already counted as its loss.
+            if acked >= self.reduction_end || self.profile.ecn != EcnUse::Classic {
                 self.reduce(now, Congestion::Loss);
             } else if let Some(rack) = &mut self.rack {
                 rack.on_recovery();
@@ -201,10 +244,10 @@ impl Sender {
     }
 
     /// Since when every try at the same data has failed, as on a path with too small an MTU.
-    /// To pFabric that is no fault: it is how a flow waits for its turn.
+    /// With a fixed timeout that is no fault: it is how a flow waits for its turn.
     pub(crate) fn stuck_since(&self) -> Time {
         const TRIES: u32 = 5;
-        match self.timeouts_in_a_row >= TRIES && self.signal != Signal::Rank {
+        match self.timeouts_in_a_row >= TRIES && !self.profile.timeouts_only {
             true if !self.window_is_shut() => self.stalled_at,
             _ => Time::NEVER,
         }
@@ -217,7 +260,7 @@ impl Sender {
             self.stalled_at = now;
         }
         self.timeouts_in_a_row += 1;
-        (self.backoff, self.doubted_until) = (self.backoff + 1, self.board.last_sent());
+        (self.backoff, self.last_sent_before_timeout) = (self.backoff + 1, self.board.last_sent());
         self.board.lose_all();
         self.may_probe = false;
         (self.recovery_end, self.recovering_from_timeout) = (self.outbound.sent, true);

@@ -195,7 +195,7 @@ impl Sender {
         let is_calm = acked >= self.recovery_end && self.board.in_flight() == sent - acked;
         let may_probe = rack.probe.is_none() && rack.measured && acked < sent;
         rack.probe_at = match (self.command, self.rtt.smoothed()) {
-            (Command::Window(_), Some(srtt)) if is_calm && may_probe => {
+            (Command::Window(_) | Command::Paced { .. }, Some(srtt)) if is_calm && may_probe => {
                 let is_lone = sent - acked <= self.path.mss.0;
                 let delay = rack.max_ack_delay * u64::from(is_lone);
                 (now + srtt * 2 + delay).min(self.timeout_at)

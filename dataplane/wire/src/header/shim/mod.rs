@@ -32,7 +32,7 @@ pub const MAX_LEN: usize = 96;
 pub const FIRST_OPEN_TAG: u8 = 0x80;
 
 /// Such a shim is padded to a multiple of this many bytes.
-const LEN_UNIT: usize = 8;
+pub const LEN_UNIT: usize = 8;
 
 /// Lists the shims whose lengths follow from their tags.
 macro_rules! fixed_shims {

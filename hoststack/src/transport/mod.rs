@@ -1,8 +1,11 @@
 //! The settings of a connection.
 
-use weir_wire::{Bytes, Span};
+mod protocol;
 
-use crate::{Protocol, Signal};
+use weir_wire::plugin::Values;
+use weir_wire::{Bytes, Class, Span};
+
+pub use self::protocol::Protocol;
 
 /// What a pFabric sender writes as a packet's rank. Smaller is more urgent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,7 +32,7 @@ pub struct Transport {
     pub min_rto: Span,
     /// The timeout before the first RTT sample, which is that of a SYN.
     pub initial_rto: Span,
-    /// pFabric's fixed timeout.
+    /// The fixed timeout of a protocol such as pFabric, which has no other way to find losses.
     pub rto: Span,
     /// The first congestion window, in segments.
     pub initial_window: u32,
@@ -61,6 +64,10 @@ pub struct Transport {
     pub rank_by: RankBy,
     /// Whether D3 and PDQ abandon a message that cannot meet its deadline.
     pub early_termination: bool,
+    /// The traffic class of its packets, unless the protocol picks one for each.
+    pub class: Class,
+    /// The values of the protocol's own parameters.
+    pub values: Values,
 }
 
 impl Transport {
@@ -84,11 +91,8 @@ impl Transport {
             gain: 1.0 / 16.0,
             rank_by: RankBy::Remaining,
             early_termination: true,
+            class: Class::default(),
+            values: Values::default(),
         }
-    }
-
-    #[inline]
-    pub(crate) fn uses_rack(&self) -> bool {
-        self.rack && self.protocol.signal != Signal::Rank
     }
 }

@@ -1,0 +1,259 @@
+//! What a protocol needs of TCP and of the network.
+
+use std::fmt;
+
+use weir_wire::Rate;
+use weir_wire::header::shim::{self, Shim};
+use weir_wire::plugin::About;
+
+use crate::Transport;
+use crate::control::{Path, ReceiverControl};
+
+pub(crate) type BuildReceiver = fn(&Transport, &Path) -> Box<dyn ReceiverControl>;
+
+/// A protocol's name, parameters and needs. TCP, scenarios and commands ask this, and never which
+/// protocol they serve.
+///
+/// [`Profile::new`] describes one that needs what Reno does. Each method changes one thing.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Profile {
+    /// Its name, help and parameters.
+    pub about: About,
+    /// Its header, if it has one. Linux can talk only to a protocol without.
+    pub header: Option<Header>,
+    /// How it uses ECN.
+    pub ecn: EcnUse,
+    /// The name of the allocator or program that it needs in every switch.
+    pub switch_part: Option<&'static str>,
+    /// The name of the queue that it expects.
+    pub queue: Option<&'static str>,
+    /// The traffic classes that it expects.
+    pub classes: u8,
+    /// See [`Profile::explicit_rate`].
+    pub explicit_rate: bool,
+    /// See [`Profile::timeouts_only`].
+    pub timeouts_only: bool,
+    /// See [`Profile::acks_each_segment`].
+    pub acks_each_segment: bool,
+    /// See [`Profile::starts_at_line_rate`].
+    pub starts_at_line_rate: bool,
+    /// See [`Profile::needs_line_rate`].
+    pub needs_line_rate: bool,
+    /// See [`Profile::keeps_one_path`].
+    pub keeps_one_path: bool,
+    /// See [`Profile::uses_tasks`].
+    pub uses_tasks: bool,
+    /// Why it cannot share a network with other protocols, if it cannot.
+    pub alone_because: Option<&'static str>,
+    /// The most switches on a path that its header has room for.
+    pub max_switches: Option<usize>,
+    /// The fastest host link whose rate its header can hold.
+    pub max_host_rate: Option<Rate>,
+    /// Its receiver, and whether one serves the whole host.
+    pub(crate) receiver: Option<(BuildReceiver, bool)>,
+    pub(crate) is_lean: bool,
+}
+
+/// A type of shim.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Header {
+    /// Its first byte.
+    pub tag: u8,
+    /// Its greatest length on the wire.
+    pub len: usize,
+    type_name: fn() -> &'static str,
+}
+
+impl Header {
+    /// The name of its Rust type.
+    pub fn type_name(&self) -> &'static str {
+        (self.type_name)()
+    }
+}
+
+/// How a protocol uses ECN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum EcnUse {
+    /// Not at all.
+    Never,
+    /// As in RFC 3168, where [`Transport::ecn`] is set. A mark then stands for a loss.
+    Classic,
+    /// Always, with each mark echoed once, as in RFC 8257.
+    Exact,
+}
+
+impl Profile {
+    /// A protocol without a header that needs nothing of the switches.
+    pub const fn new(about: About) -> Self {
+        Self {
+            about,
+            header: None,
+            ecn: EcnUse::Classic,
+            switch_part: None,
+            queue: None,
+            classes: 1,
+            explicit_rate: false,
+            timeouts_only: false,
+            acks_each_segment: false,
+            starts_at_line_rate: false,
+            needs_line_rate: false,
+            keeps_one_path: false,
+            uses_tasks: false,
+            alone_because: None,
+            max_switches: None,
+            max_host_rate: None,
+            receiver: None,
+            is_lean: false,
+        }
+    }
+
+    /// Puts an `S` between IPv4 and TCP, in place of TCP's timestamps.
+    ///
+    /// # Panics
+    /// If `S` is longer than [`shim::MAX_LEN`], or its tag is neither built in nor open. In a
+    /// `static` or `const`, that is an error when the program is compiled.
+    pub const fn header<S: Shim>(mut self) -> Self {
+        let len = shim::padded_len::<S>();
+        assert!(
+            S::TAG >= shim::FIRST_OPEN_TAG
+                || matches!(shim::len_of(S::TAG), Some(fixed) if fixed == len),
+            "give a header of your own a TAG from 0x80 to 0xff"
+        );
+        assert!(
+            size_of::<shim::Head>() <= size_of::<S>() && len <= shim::MAX_LEN,
+            "a header starts with a `Head`, and has at most 96 bytes"
+        );
+        self.header = Some(Header {
+            tag: S::TAG,
+            len,
+            type_name: std::any::type_name::<S>,
+        });
+        self
+    }
+
+    /// Sets its use of ECN. With [`EcnUse::Exact`], a scenario's switches mark by default.
+    pub const fn ecn(mut self, ecn: EcnUse) -> Self {
+        self.ecn = ecn;
+        self
+    }
+
+    /// Gives each connection a receiver that `build` makes.
+    pub const fn receiver(mut self, build: BuildReceiver) -> Self {
+        self.receiver = Some((build, false));
+        self
+    }
+
+    /// Gives each host one receiver for all its connections, made for the first of them.
+    pub const fn host_receiver(mut self, build: BuildReceiver) -> Self {
+        self.receiver = Some((build, true));
+        self
+    }
+
+    /// Has every switch run the allocator or program called `name`.
+    pub const fn switch_part(mut self, name: &'static str) -> Self {
+        self.switch_part = Some(name);
+        self
+    }
+
+    /// Makes the queue called `name` the default.
+    pub const fn queue(mut self, name: &'static str) -> Self {
+        self.queue = Some(name);
+        self
+    }
+
+    /// Makes this many classes, in strict priority, the default and the least.
+    pub const fn classes(mut self, count: u8) -> Self {
+        self.classes = count;
+        self
+    }
+
+    /// Its senders ask the switches for a rate. TCP then sends requests without payload when none
+    /// has left for an [interval](crate::control::CongestionControl::request_interval), and repeats
+    /// a release until it is echoed. Buffers are deep by default, and other protocols are refused.
+    pub const fn explicit_rate(mut self) -> Self {
+        self.explicit_rate = true;
+        self.ecn(EcnUse::Never)
+            .acks_each_segment()
+            .needs_line_rate()
+            .alone("its switches hand out each link's whole rate, which other senders would not keep to")
+    }
+
+    /// Only a timeout of the fixed [`Transport::rto`] finds losses, so any reordering is borne.
+    pub const fn timeouts_only(mut self) -> Self {
+        self.timeouts_only = true;
+        self
+    }
+
+    /// Its receivers delay no ACK.
+    pub const fn acks_each_segment(mut self) -> Self {
+        self.acks_each_segment = true;
+        self
+    }
+
+    /// By default its first window is a bandwidth-delay product, and buffers hold two.
+    pub const fn starts_at_line_rate(mut self) -> Self {
+        self.starts_at_line_rate = true;
+        self.needs_line_rate()
+    }
+
+    /// It reads [`Path::line_rate`], so a host on a real port must be told its rate.
+    pub const fn needs_line_rate(mut self) -> Self {
+        self.needs_line_rate = true;
+        self
+    }
+
+    /// A flow and its ACKs must keep to one path, so spraying and Hedera are refused.
+    pub const fn keeps_one_path(mut self) -> Self {
+        self.keeps_one_path = true;
+        self
+    }
+
+    /// Its senders are [told their task](crate::control::CongestionControl::on_task).
+    pub const fn uses_tasks(mut self) -> Self {
+        self.uses_tasks = true;
+        self
+    }
+
+    /// Refuses a scenario that has other protocols too, `because` of this.
+    pub const fn alone(mut self, because: &'static str) -> Self {
+        self.alone_because = Some(because);
+        self
+    }
+
+    /// Refuses a topology with more switches than this on a path.
+    pub const fn max_switches(mut self, count: usize) -> Self {
+        self.max_switches = Some(count);
+        self
+    }
+
+    /// Refuses a host whose link is faster than this.
+    pub const fn max_host_rate(mut self, rate: Rate) -> Self {
+        self.max_host_rate = Some(rate);
+        self
+    }
+
+    /// Saves the work for each packet that [`route`](crate::control::CongestionControl::route) and
+    /// [`Ack::delivery_rate`](crate::control::Ack::delivery_rate) need, and so goes without them.
+    pub const fn lean(mut self) -> Self {
+        self.is_lean = true;
+        self
+    }
+}
+
+/// Profiles are known by their names.
+impl PartialEq for Profile {
+    fn eq(&self, other: &Self) -> bool {
+        self.about.name == other.about.name
+    }
+}
+
+impl Eq for Profile {}
+
+impl fmt::Debug for Profile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.about.name.fmt(f)
+    }
+}

@@ -1,0 +1,49 @@
+//! Between a connection and its protocol's own receiver.
+
+use weir_wire::header::TcpFlags;
+use weir_wire::header::shim::Flags;
+use weir_wire::{Bytes, Time};
+
+use super::connection::{Connection, Phase};
+use super::receiver::Receiver;
+use super::segment::offset_of;
+use super::{Incoming, Outbox, Outgoing};
+use crate::control::Segment;
+use crate::control::receiver::Reply;
+
+impl Connection {
+    /// `segment` as that receiver sees it, unless it is none of its business.
+    pub(crate) fn describe<'a>(&self, segment: &Incoming<'a>) -> Option<Segment<'a>> {
+        let says_something = segment.len > 0 || segment.trimmed || segment.shim_has(Flags::REQUEST);
+        let (seq, next) = (segment.header.seq.get(), self.receiver.next);
+        let offset = offset_of(seq, self.peer_first_seq, next).max(0) as u64;
+        let is_open = matches!(self.phase, Phase::SynReceived | Phase::Open);
+        (says_something && is_open && offset <= self.receiver.limit()).then(|| Segment {
+            connection: self.id,
+            offset,
+            len: Bytes(segment.len),
+            received: Bytes(next),
+            ends_message: segment.has(TcpFlags::PSH),
+            marked: segment.marked,
+            trimmed: segment.trimmed,
+            class: segment.ip.class(),
+            entropy: segment.ip.entropy(),
+            shim: segment.shim,
+        })
+    }
+
+    pub(crate) fn reply(&mut self, now: Time, reply: Reply, outbox: &mut Outbox) {
+        match reply {
+            Reply::Send(mut shim) if matches!(self.phase, Phase::SynReceived | Phase::Open) => {
+                shim.set_flags(Flags::FEEDBACK);
+                let ack = self.ack(now);
+                outbox.send(Outgoing { shim, ..ack });
+            }
+            Reply::Send(_) => {}
+            Reply::LimitWindow(limit) => {
+                let limit = limit.map_or(u64::MAX, |limit| limit.0);
+                self.receiver.window_limit = limit.min(Receiver::MAX_WINDOW);
+            }
+        }
+    }
+}
