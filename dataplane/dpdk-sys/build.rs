@@ -19,7 +19,7 @@ fn main() {
 fn bind() -> Result<(), Box<dyn std::error::Error>> {
     const FUNCTIONS: &str = "weir_.*|rte_eal_(init|has_hugepages)|rte_thread_(un)?register|\
         rte_dev_(probe|remove)|rte_strerror|rte_eth_(rx|tx)_queue_setup|rte_eth_stats_get|\
-        rte_eth_dev_(info_get|configure|adjust_nb_rx_tx_desc|start|stop|close|get_mtu|\
+        rte_eth_dev_(info_get|configure|adjust_nb_rx_tx_desc|start|stop|close|[gs]et_mtu|\
         get_port_by_name|socket_id|is_valid_port|is_removed)|rte_eth_(macaddr_get|promiscuous_enable)";
 
     let mut finder = pkg_config::Config::new();

@@ -26,7 +26,7 @@ pub(crate) struct Args {
     /// Run Weir's switch on these two, at their far ends [default: measure whatever is there]
     #[arg(long = "switch-port", value_name = "PORT", requires = "ports")]
     switch_ports: Vec<PortSpec>,
-    /// The lengths of frames with their FCS, from 64 to 1518, or imix
+    /// The lengths of frames with their FCS, from 64 to 9018, or imix
     #[arg(long = "size", value_name = "SIZES", value_delimiter = ',')]
     #[arg(default_value = "64,128,256,512,1024,1280,1518,imix")]
     sizes: Vec<Sizes>,
@@ -113,21 +113,22 @@ impl Args {
             ));
         }
         let cores = self.cores().map_err(Failure::input)?;
+        let all = [&self.ports[..], &self.switch_ports].concat();
+        let mtu = self.devices.mtu(&all, &self.sizes)?;
         if self.ports.is_empty() {
             return match self.devices.start_dpdk(&[]) {
                 Err(cause @ PortError::NoDpdk) => Err(Failure::other(format_args!(
                     "without --port the bench uses DPDK's rings, and {cause}"
                 ))),
-                started => Ok(started.and_then(|()| Bench::on_rings(cores))?),
+                started => Ok(started.and_then(|()| Bench::on_rings_with_mtu(cores, mtu))?),
             };
         }
-        let all = [&self.ports[..], &self.switch_ports].concat();
         self.devices.prepare(&all)?;
         let mut options = PortOptions::default();
         options.promiscuous = true;
         let open = |specs| {
             let frames = 2 * Bench::BUFFER as usize;
-            let opened = self.devices.open(specs, options.clone(), frames);
+            let opened = self.devices.open(specs, options.clone(), (frames, mtu));
             opened.map(|(driver, _)| driver)
         };
         // A memif server must be there before its client, and the switch is the likelier server.

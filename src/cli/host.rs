@@ -156,13 +156,6 @@ pub(crate) fn execute(args: Args) -> Result<(), Failure> {
     let config = args.config();
     let specs = std::slice::from_ref(&args.port);
     let ports = args.running.open(specs, config.options.clone(), FRAMES)?;
-    let (name, mtu) = (args.port.name(), ports.infos[0].mtu);
-    if mtu < 1500 {
-        return Err(Failure::other(format_args!(
-            "{name} has an MTU of {mtu}, and a host needs 1500; \
-             raise it with `ip link set dev {name} mtu 1500`"
-        )));
-    }
     let mut host = config.host(&ports.infos[0]);
     let mut application = args.job.start(&mut host, config.transport)?;
 

@@ -32,7 +32,7 @@ pub(crate) struct Args {
     /// After a stall, catch up no faster than this [default: as fast as the port sends]
     #[arg(long, value_name = "RATE", value_parser = quantity::rate)]
     line_rate: Option<Rate>,
-    /// The length of each frame with its FCS, from 64 to 1518, or imix
+    /// The length of each frame with its FCS, from 64 to 9018, or imix
     #[arg(long, default_value = "64")]
     size: Sizes,
     /// The shim that frames carry: ecn (none), pfabric, rcp, d3 or pdq
@@ -140,7 +140,9 @@ pub(crate) fn execute(args: Args) -> Result<(), Failure> {
     let generator = args.generator()?;
     let mut options = PortOptions::default();
     options.promiscuous = true;
-    let ports = args.running.open(&args.ports, options, FRAMES)?;
+    let ports = args
+        .running
+        .open_to_send(&args.ports, options, FRAMES, &[args.size])?;
     let finished = match args.listen {
         true => ports.run(generator, |_, listener, _| {
             ControlFlow::Continue(listener.ends_at())

@@ -6,12 +6,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value, json};
+use weir_pktgen::Sizes;
 use weir_ports::{
     Backend, Driver, Lateness, Notice, Packet, PortCounters, PortError, PortInfo, PortOptions,
-    PortSpec, RealTime, Tapped, Trouble, Workers, XdpMode, start_dpdk, stop_on_signal,
+    PortSpec, RealTime, Tapped, Trouble, Workers, XdpMode, mtu_of, start_dpdk, stop_on_signal,
 };
 use weir_scenario::quantity;
-use weir_wire::{Node, PortId, Span, Time};
+use weir_wire::{Mtu, Node, PortId, Span, Time};
 
 use super::terminal::note;
 use crate::cli::failure::Failure;
@@ -37,6 +38,9 @@ pub(super) struct PortArgs {
 
 #[derive(clap::Args)]
 pub(super) struct DeviceArgs {
+    /// The longest IP packet, from 576 to 9000 bytes [default: the interfaces' own; 1500 for DPDK]
+    #[arg(long, global = true, value_name = "BYTES")]
+    mtu: Option<Mtu>,
     /// Fail unless AF_XDP ports get this mode [default: the fastest that works]
     #[arg(long, global = true, value_name = "MODE")]
     xdp_mode: Option<Mode>,
@@ -114,12 +118,27 @@ impl DeviceArgs {
         start_dpdk(specs, &eal.map(String::from).collect::<Vec<_>>())
     }
 
+    /// The MTU to use on `specs`. Without --mtu, it is raised to fit a generator's `sizes`.
+    pub(super) fn mtu(&self, specs: &[PortSpec], sizes: &[Sizes]) -> Result<Mtu, Failure> {
+        let needed = sizes
+            .iter()
+            .map(|size| size.least_mtu())
+            .fold(Mtu::MIN, Mtu::max);
+        match self.mtu {
+            Some(mtu) if mtu < needed => Err(Failure::input(format!(
+                "--size needs an MTU of {needed}, and --mtu is {mtu}; raise it, or leave it out"
+            ))),
+            Some(mtu) => Ok(mtu),
+            None => Ok(mtu_of(specs)?.max(needed)),
+        }
+    }
+
     /// Opens `specs` on a pool with room for `frames` more than the devices hold.
     pub(super) fn open(
         &self,
         specs: &[PortSpec],
         mut options: PortOptions,
-        frames: usize,
+        (frames, mtu): (usize, Mtu),
     ) -> Result<(Driver, Vec<PortInfo>), PortError> {
         options.force = self.force;
         options.xdp_mode = self.xdp_mode.map(|mode| match mode {
@@ -131,7 +150,8 @@ impl DeviceArgs {
         options.ring = self.ring.unwrap_or(options.ring);
         options.queues = self.queues.unwrap_or(options.queues);
         let rings = specs.iter().map(|spec| spec.buffers(&options));
-        let mut driver = Driver::new(frames.saturating_add(rings.sum::<Result<_, _>>()?))?;
+        let buffers = frames.saturating_add(rings.sum::<Result<_, _>>()?);
+        let mut driver = Driver::with_mtu(buffers, mtu)?;
         let infos = specs.iter().map(|spec| driver.open(0, spec, &options));
         let infos = infos.collect::<Result<_, _>>()?;
         Ok((driver, infos))
@@ -168,8 +188,20 @@ impl PortArgs {
         options: PortOptions,
         frames: usize,
     ) -> Result<Ports<'_>, Failure> {
+        self.open_to_send(specs, options, frames, &[])
+    }
+
+    /// The same for a generator of frames of these `sizes`.
+    pub(super) fn open_to_send(
+        &self,
+        specs: &[PortSpec],
+        options: PortOptions,
+        frames: usize,
+        sizes: &[Sizes],
+    ) -> Result<Ports<'_>, Failure> {
         self.devices.prepare(specs)?;
-        let (mut driver, infos) = self.devices.open(specs, options, frames)?;
+        let mtu = self.devices.mtu(specs, sizes)?;
+        let (mut driver, infos) = self.devices.open(specs, options, (frames, mtu))?;
         // A switch has other ports to serve, and warns of this one as soon as it runs.
         let waited = self.devices.await_carrier(&mut driver);
         if specs.len() == 1 {
@@ -191,7 +223,7 @@ fn announce(infos: &[PortInfo]) {
     for info in infos {
         note(format_args!(
             "{}: mode {}, receive queues {}, MTU {}",
-            info.spec, info.mode, info.queues, info.mtu
+            info.spec, info.mode, info.queues, info.mtu_in_use
         ));
     }
     note("ready");
@@ -208,6 +240,10 @@ fn tell(notices: Vec<Notice>) {
 }
 
 impl Ports<'_> {
+    pub(super) fn mtu(&self) -> Mtu {
+        self.driver.mtu()
+    }
+
     /// Runs `node` until `application` breaks, the time is up, or a signal comes.
     pub(super) fn run<N: Node<Packet>>(
         self,
@@ -323,6 +359,7 @@ impl<N> Finished<N> {
                 "name": info.spec.name(),
                 "io_mode": info.mode.to_string(),
                 "receive_queues": info.queues,
+                "mtu": info.mtu_in_use,
                 "offloads_checksums": info.offloads_checksums,
                 "rx_packets": counters.rx_packets,
                 "rx_bytes": counters.rx_bytes,

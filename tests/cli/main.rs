@@ -26,6 +26,7 @@ mod linux;
 mod linux_hosts;
 mod live;
 mod measure;
+mod mtu;
 mod namespace;
 mod networks;
 mod notices;

@@ -138,7 +138,7 @@ fn with_dpdk_the_bench_needs_no_ports_and_stores_its_results() {
 fn bad_settings_are_refused_with_a_remedy() {
     let folder = Folder::with_scenario("");
     for (arguments, words) in [
-        ("pktgen --size 63", "from 64 to 1518"),
+        ("pktgen --size 63", "from 64 to 9018"),
         ("pktgen --rate 0pps", "from 1pps"),
         (
             "pktgen --rate 10M --line-rate 1M",

@@ -192,7 +192,11 @@ fn unfit_ports_and_settings_are_refused_with_a_remedy() {
         ("xdp:a --port packet:a", 2, "given twice"),
         ("xdp:uplink", 2, "holds the default route"),
         ("xdp:off", 1, "`ip link set dev off up`"),
-        ("xdp:jumbo", 1, "MTU of 9000, and the limit is 1774"),
+        (
+            "xdp:jumbo --mtu 1500",
+            1,
+            "MTU of 9000, and the limit is 1774",
+        ),
         ("xdp:a --xdp-mode zero-copy", 1, "in mode xdp-zero-copy"),
         ("xdp:a --route default=b", 2, "\"b\", which is no port"),
         ("xdp:a --route 10.0.0.0/33=a", 2, "write 10.0.1.0/24=eth1"),

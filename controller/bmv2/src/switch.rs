@@ -3,7 +3,7 @@
 use weir_switch::{
     Allocation, Balance, Depth, Discipline, Forwarding, PortConfig, Route, SwitchConfig,
 };
-use weir_wire::{Bytes, LinkConfig, MAX_FRAME, PortId, Rate, Span, wire_size};
+use weir_wire::{Bytes, LinkConfig, MAX_FRAME, Mtu, PortId, Rate, Span, wire_size};
 
 use crate::{Client, Error, Fate, Kind, routes};
 
@@ -79,6 +79,7 @@ pub struct Switch {
     client: Client,
     kind: Kind,
     environment: Environment,
+    mtu: Mtu,
 }
 
 impl Switch {
@@ -124,7 +125,18 @@ impl Switch {
         config: &SwitchConfig,
         environment: Environment,
     ) -> Result<Self, Error> {
+        Self::load_with_mtu(client, config, environment, Mtu::STANDARD)
+    }
+
+    /// The same, for full frames of `mtu`. BMv2 counts a port's rate in those.
+    pub fn load_with_mtu(
+        client: Client,
+        config: &SwitchConfig,
+        environment: Environment,
+        mtu: Mtu,
+    ) -> Result<Self, Error> {
         let mut switch = Self {
+            mtu,
             client,
             kind: Self::check(config)?,
             environment,
@@ -193,6 +205,7 @@ impl Switch {
             client,
             kind,
             environment,
+            mtu: Mtu::STANDARD,
         })
     }
 
@@ -214,7 +227,7 @@ impl Switch {
         let Environment { dilation, relayed } = self.environment;
         let (client, index) = (&mut self.client, id.index());
         let bps = port.link.rate.map_or(0, Rate::as_bps);
-        let full_frames = bps as f64 / dilation / (8 * wire_size(MAX_FRAME).0) as f64;
+        let full_frames = bps as f64 / dilation / (8 * self.mtu.wire_size().0) as f64;
         if bps > 0 && full_frames < 1.0 {
             return Err(Error::Unsupported(format!(
                 "at a dilation of {dilation} a link of {} carries less than BMv2's least rate, a \

@@ -10,7 +10,12 @@
 #include <rte_mbuf_pool_ops.h>
 #include <rte_tcp.h>
 
-enum { CACHE = 256, ELEMENT = sizeof(struct rte_mbuf) + RTE_MBUF_DEFAULT_BUF_SIZE };
+enum { CACHE = 256 };
+
+static unsigned element_size(uint16_t room)
+{
+	return sizeof(struct rte_mbuf) + RTE_PKTMBUF_HEADROOM + room;
+}
 
 static inline struct rte_mbuf *mbuf_of(struct weir_frame frame)
 {
@@ -29,27 +34,28 @@ int weir_errno(void)
 	return rte_errno;
 }
 
-size_t weir_pool_size(unsigned count)
+size_t weir_pool_size(unsigned count, uint16_t room)
 {
-	return ((size_t)count + 1) * rte_mempool_calc_obj_size(ELEMENT, 0, NULL);
+	return ((size_t)count + 1) * rte_mempool_calc_obj_size(element_size(room), 0, NULL);
 }
 
-struct rte_mempool *weir_pool_create(const char *name, unsigned count, int socket, void *memory)
+struct rte_mempool *weir_pool_create(const char *name, unsigned count, uint16_t room, int socket,
+				     void *memory)
 {
 	if (!memory)
-		return rte_pktmbuf_pool_create(name, count, CACHE, 0, RTE_MBUF_DEFAULT_BUF_SIZE,
+		return rte_pktmbuf_pool_create(name, count, CACHE, 0, RTE_PKTMBUF_HEADROOM + room,
 					       socket);
 
 	struct rte_mempool *pool = rte_mempool_create_empty(
-		name, count, ELEMENT, CACHE, sizeof(struct rte_pktmbuf_pool_private), socket,
-		RTE_MEMPOOL_F_NO_IOVA_CONTIG);
+		name, count, element_size(room), CACHE, sizeof(struct rte_pktmbuf_pool_private),
+		socket, RTE_MEMPOOL_F_NO_IOVA_CONTIG);
 	if (!pool)
 		return NULL;
 	int result = rte_mempool_set_ops_byname(pool, rte_mbuf_best_mempool_ops(), NULL);
 	rte_pktmbuf_pool_init(pool, NULL);
 	if (result == 0)
 		result = rte_mempool_populate_iova(pool, memory, (uintptr_t)memory,
-						   weir_pool_size(count), NULL, NULL);
+						   weir_pool_size(count, room), NULL, NULL);
 	if (result < 0) {
 		rte_mempool_free(pool);
 		rte_errno = -result;
@@ -90,8 +96,9 @@ unsigned weir_receive(uint16_t port, uint16_t queue, struct weir_frame *frames, 
 	unsigned count = rte_eth_rx_burst(port, queue, mbufs, WEIR_BURST), kept = 0;
 	for (unsigned i = 0; i < count; i++) {
 		struct rte_mbuf *mbuf = mbufs[i];
-		if (unlikely(mbuf->nb_segs > 1 || mbuf->data_len > longest ||
-			     !RTE_MBUF_DIRECT(mbuf))) {
+		/* memif gives each slot of its ring an mbuf, however large those are. */
+		if (unlikely(!RTE_MBUF_DIRECT(mbuf) || rte_pktmbuf_linearize(mbuf) != 0 ||
+			     mbuf->data_len > longest)) {
 			rte_pktmbuf_free(mbuf);
 			++*oversize;
 			continue;

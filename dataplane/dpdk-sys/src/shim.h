@@ -22,11 +22,12 @@ struct weir_frame {
 
 int weir_errno(void);
 
-/* The bytes that `weir_pool_create` needs for `count` mbufs. */
-size_t weir_pool_size(unsigned count);
+/* The bytes that `weir_pool_create` needs for `count` mbufs that each hold `room` bytes. */
+size_t weir_pool_size(unsigned count, uint16_t room);
 
 /* A pool in `memory`, or in DPDK's huge pages if that is null. */
-struct rte_mempool *weir_pool_create(const char *name, unsigned count, int socket, void *memory);
+struct rte_mempool *weir_pool_create(const char *name, unsigned count, uint16_t room, int socket,
+				     void *memory);
 
 /* A frame of `length` bytes, which must fit; its `data` is null if the pool is empty. */
 struct weir_frame weir_alloc(struct rte_mempool *pool, uint16_t length);
@@ -36,8 +37,8 @@ void weir_free(struct weir_frame frame);
 /* Makes a frame `by` bytes longer at its front, or shorter. False if there is no room. */
 bool weir_grow_front(struct weir_frame frame, int by);
 
-/* Receives up to WEIR_BURST frames. Those longer than `longest`, or not in one mbuf, are freed
- * and added to `oversize`. */
+/* Receives up to WEIR_BURST frames, each in one mbuf. Those longer than `longest`, or that cannot
+ * be moved into one, are freed and added to `oversize`. */
 unsigned weir_receive(uint16_t port, uint16_t queue, struct weir_frame *frames, uint16_t longest,
 		      uint64_t *oversize);
 

@@ -12,12 +12,10 @@ use weir_wire::Frame;
 use crate::device::{BATCH, Device};
 use crate::interface::Interface;
 use crate::offload::{self, Offloads};
-use crate::pool::Pool;
+use crate::pool::{self, Pool};
 use crate::sys::{Mapping, Plain, Socket, check};
 use crate::{Packet, PortCounters, PortOptions};
 
-/// A slot of the ring holds a header and one frame of ordinary size.
-const SLOT: usize = 2048;
 const BLOCK: usize = 64 << 10;
 
 /// The longest GSO or GRO frame, with its headers.
@@ -41,7 +39,11 @@ pub(crate) fn be_promiscuous(socket: &Socket, interface: &Interface) -> io::Resu
     socket.set(SOL_PACKET, libc::PACKET_ADD_MEMBERSHIP, membership)
 }
 
-pub(crate) fn open(interface: &Interface, options: &PortOptions) -> io::Result<Box<dyn Device>> {
+pub(crate) fn open(
+    interface: &Interface,
+    options: &PortOptions,
+    pool: &Pool,
+) -> io::Result<Box<dyn Device>> {
     let socket = socket()?;
     let version = libc::tpacket_versions::TPACKET_V2 as i32;
     socket.set(SOL_PACKET, libc::PACKET_VERSION, version)?;
@@ -59,15 +61,19 @@ pub(crate) fn open(interface: &Interface, options: &PortOptions) -> io::Result<B
     if options.promiscuous {
         be_promiscuous(&socket, interface)?;
     }
-    let slots = options.ring_size() as usize;
+    // A slot of the ring holds a header and one full frame, as a buffer does.
+    let (slots, slot_size) = (
+        options.ring_size() as usize,
+        pool::buffer_size_for(pool.mtu()),
+    );
     let layout = libc::tpacket_req {
         tp_block_size: BLOCK as u32,
-        tp_block_nr: (slots * SLOT / BLOCK) as u32,
-        tp_frame_size: SLOT as u32,
+        tp_block_nr: (slots * slot_size / BLOCK) as u32,
+        tp_frame_size: slot_size as u32,
         tp_frame_nr: slots as u32,
     };
     socket.set(SOL_PACKET, libc::PACKET_RX_RING, layout)?;
-    let ring = Mapping::of(&socket, 0, slots * SLOT)?;
+    let ring = Mapping::of(&socket, 0, slots * slot_size)?;
     socket.bind(libc::sockaddr_ll {
         sll_family: libc::AF_PACKET as u16,
         sll_protocol: (libc::ETH_P_ALL as u16).to_be(),
@@ -77,6 +83,7 @@ pub(crate) fn open(interface: &Interface, options: &PortOptions) -> io::Result<B
     Ok(Box::new(PacketDevice {
         socket,
         ring,
+        slot_size,
         next: 0,
         long_frame: vec![0; Offloads::SIZE + LONGEST],
     }))
@@ -114,6 +121,7 @@ fn filter(socket: &Socket, address: Ipv4Addr) -> io::Result<()> {
 struct PacketDevice {
     socket: Socket,
     ring: Mapping,
+    slot_size: usize,
     /// The offset of the slot that the kernel fills next.
     next: usize,
     long_frame: Vec<u8>,
@@ -145,7 +153,7 @@ impl PacketDevice {
 impl Device for PacketDevice {
     fn receive(&mut self, pool: &mut Pool, counters: &mut PortCounters, into: &mut Vec<Packet>) {
         for _ in 0..BATCH {
-            let slot = self.ring.at::<u8>(self.next, SLOT);
+            let slot = self.ring.at::<u8>(self.next, self.slot_size);
             // SAFETY: a slot is aligned, and starts with the word that says who owns it.
             let status = unsafe { slot.cast::<AtomicU32>().as_ref() };
             if status.load(Ordering::Acquire) & libc::TP_STATUS_USER == 0 || into.len() >= BATCH {
@@ -153,7 +161,7 @@ impl Device for PacketDevice {
             }
             // SAFETY: the kernel keeps off the slot until its status is handed back.
             let (header, bytes) = unsafe {
-                let bytes = std::slice::from_raw_parts(slot.as_ptr(), SLOT);
+                let bytes = std::slice::from_raw_parts(slot.as_ptr(), self.slot_size);
                 (slot.cast::<tpacket2_hdr>().read(), bytes)
             };
             let whole = Offloads::SIZE + header.tp_len as usize;
@@ -176,7 +184,7 @@ impl Device for PacketDevice {
                 None => counters.drops.rx_overrun += 1,
             }
             status.store(libc::TP_STATUS_KERNEL, Ordering::Release);
-            self.next = (self.next + SLOT) & (self.ring.length() - 1);
+            self.next = (self.next + self.slot_size) & (self.ring.length() - 1);
         }
     }
 

@@ -3,17 +3,17 @@
 use std::time::{Duration, Instant};
 
 use weir_wire::header::Mac;
-use weir_wire::{Frame, Io, Node, PortId, Time, Transit};
+use weir_wire::{Frame, Io, Mtu, Node, PortId, Time, Transit};
 
 use crate::device::{BATCH, Device, Elsewhere};
 use crate::health::Health;
 use crate::interface::Interface;
-use crate::pool::Pool;
+use crate::pool::{self, Pool};
 use crate::port::Port;
 use crate::xdp::{self, Umem};
 use crate::{
     Backend, IoMode, Lateness, Notice, Packet, PortCounters, PortError, PortInfo, PortOptions,
-    PortSpec, RingEnd, af_packet, dpdk,
+    PortSpec, RingEnd, af_packet, dpdk, mtu,
 };
 
 /// The longest sleep with a DPDK port, whose arrivals wake nobody.
@@ -30,6 +30,8 @@ pub struct Driver {
     /// The ports of each node.
     ports: Vec<Vec<Port>>,
     umem: Umem,
+    /// The least MTU that an interface must have.
+    needed_mtu: Option<Mtu>,
     shared: Shared,
     arrivals: Vec<Packet>,
     watched: Vec<libc::pollfd>,
@@ -74,20 +76,46 @@ impl Driver {
     /// Allow [`PortSpec::buffers`] for each port, and one for each frame that can be in a queue
     /// or a delay line.
     pub fn new(buffers: usize) -> Result<Self, PortError> {
-        if buffers > Self::MAX_BUFFERS {
-            return Err(PortError::TooManyBuffers(buffers));
+        let mut driver = Self::with_mtu(buffers, Mtu::STANDARD)?;
+        driver.needed_mtu = None;
+        Ok(driver)
+    }
+
+    /// As [`Driver::new`], for packets of up to `mtu`. It refuses a port that cannot carry them.
+    pub fn with_mtu(buffers: usize, mtu: Mtu) -> Result<Self, PortError> {
+        match Self::MAX_BUFFERS / Self::buffer_scale(mtu) {
+            limit if buffers <= limit => {}
+            Self::MAX_BUFFERS => return Err(PortError::TooManyBuffers(buffers)),
+            limit => {
+                return Err(PortError::TooManyJumboBuffers {
+                    buffers,
+                    mtu,
+                    limit,
+                });
+            }
         }
         // A UMEM is a whole number of pages, of up to 64 KiB.
         let buffers = buffers.max(1).next_multiple_of(32) as u32;
-        Pool::new(buffers)
+        Pool::new(buffers, mtu)
             .map(Self::with_pool)
             .map_err(PortError::Memory)
+    }
+
+    /// How many times the usual 2 KiB a buffer takes at `mtu`: 1, 2, 4 or 8.
+    pub fn buffer_scale(mtu: Mtu) -> usize {
+        pool::buffer_size_for(mtu) / pool::BUFFER_SIZE
+    }
+
+    /// The MTU that it was made for.
+    pub fn mtu(&self) -> Mtu {
+        self.shared.pool.mtu()
     }
 
     fn with_pool(pool: Pool) -> Self {
         Self {
             ports: Vec::new(),
             umem: Umem::default(),
+            needed_mtu: Some(pool.mtu()),
             shared: Shared {
                 pool,
                 now: Time::ZERO,
@@ -111,16 +139,17 @@ impl Driver {
         options: &PortOptions,
     ) -> Result<PortInfo, PortError> {
         if spec.backend == Backend::Dpdk {
-            let (device, info) = dpdk::open(spec, options, &mut self.shared.pool)?;
-            let health = Health::new(&info, options, None);
+            let (device, info) = dpdk::open(spec, options, self.needed_mtu, &mut self.shared.pool)?;
+            let health = Health::new(&info, options, None, &self.shared.pool);
             return Ok(self.add(node, device, info, health));
         }
         let interface = Interface::find(&spec.interface)?;
         interface.admit(options)?;
+        mtu::check(&interface, self.needed_mtu, &self.shared.pool)?;
         let (memory, mut troubles) = ((&mut self.shared.pool, &mut self.umem), Vec::new());
         let (device, mode) = match spec.backend {
             Backend::Xdp => xdp::open(spec, &interface, options, memory, &mut troubles)?,
-            _ => match af_packet::open(&interface, options) {
+            _ => match af_packet::open(&interface, options, memory.0) {
                 Ok(device) => (device, IoMode::Packet),
                 Err(cause) => return Err(PortError::of(spec, "open an AF_PACKET socket", cause)),
             },
@@ -131,9 +160,10 @@ impl Driver {
             queues: interface.nic().queues,
             mac: Mac(interface.mac),
             mtu: interface.mtu,
+            mtu_in_use: self.mtu(),
             offloads_checksums: false,
         };
-        let mut health = Health::new(&info, options, Some(interface));
+        let mut health = Health::new(&info, options, Some(interface), &self.shared.pool);
         health.untold = troubles;
         Ok(self.add(node, device, info, health))
     }
@@ -141,7 +171,7 @@ impl Driver {
     /// Makes `end` the next port of `node`.
     pub fn attach(&mut self, node: usize, end: RingEnd) -> Result<PortInfo, PortError> {
         let (device, info) = dpdk::open_ring(end.0, &mut self.shared.pool)?;
-        let health = Health::new(&info, &PortOptions::default(), None);
+        let health = Health::new(&info, &PortOptions::default(), None, &self.shared.pool);
         Ok(self.add(node, device, info, health))
     }
 

@@ -3,6 +3,8 @@
 use std::io;
 use std::net::Ipv4Addr;
 
+use weir_wire::Mtu;
+
 use crate::{Backend, Driver, IoMode, PortSpec};
 
 /// A failure of a port or of its driver. Each message names the remedy, where there is one.
@@ -32,13 +34,54 @@ pub enum PortError {
         interface: String,
     },
     #[error(
-        "{interface} has an MTU of {mtu}, and the limit is {limit}; \
-         lower it with `ip link set dev {interface} mtu 1500`"
+        "{interface} has an MTU of {mtu}, and the limit is {limit} without jumbo frames; raise \
+         --mtu or topology.mtu, or lower it with `ip link set dev {interface} mtu 1500`"
     )]
     Mtu {
         interface: String,
         mtu: u32,
         limit: u32,
+    },
+    #[error(
+        "{interface} has an MTU of {mtu}, so packets of {needed} B would be lost; raise it with \
+         `ip link set dev {interface} mtu {needed}`, or lower --mtu or topology.mtu"
+    )]
+    SmallMtu {
+        interface: String,
+        mtu: u32,
+        needed: Mtu,
+    },
+    #[error(
+        "{} has an MTU of {}, and {} one of {}, so long frames would be lost between them; \
+         make them equal with `ip link set dev INTERFACE mtu BYTES`",
+        smaller.0, smaller.1, larger.0, larger.1
+    )]
+    MtusDiffer {
+        smaller: (String, u32),
+        larger: (String, u32),
+    },
+    #[error(
+        "DPDK's driver of {name} takes an MTU of at most {limit}, not {needed}; lower --mtu or \
+         topology.mtu, or use an xdp: or packet: port"
+    )]
+    DpdkMtu {
+        name: String,
+        limit: u32,
+        needed: Mtu,
+    },
+    #[error(
+        "an MTU of {mtu} needs AF_XDP's multi-buffer mode, which came in Linux 6.6; \
+         use packet:{interface}, or an MTU of 1500"
+    )]
+    NoMultiBuffer { interface: String, mtu: Mtu },
+    #[error(
+        "{buffers} packet buffers are needed, and at an MTU of {mtu} the limit is {limit}; \
+         use smaller queues, shorter delays or fewer ports"
+    )]
+    TooManyJumboBuffers {
+        buffers: usize,
+        mtu: Mtu,
+        limit: usize,
     },
     #[error("not permitted to open {0}; {remedy}", remedy = privileges(.0.backend))]
     Privileges(PortSpec),
@@ -199,6 +242,7 @@ impl PortError {
                 | Self::DefaultRoute(_)
                 | Self::AddressTaken { .. }
                 | Self::TooManyBuffers(_)
+                | Self::TooManyJumboBuffers { .. }
                 | Self::NoCore { .. }
                 | Self::NoCard(_)
                 | Self::NoSuchPort { .. }

@@ -9,8 +9,9 @@ use weir_wire::Frame;
 
 use crate::device::{Device, Link};
 use crate::interface::{Discards, Interface};
+use crate::pool::Pool;
 use crate::symptom::Symptom;
-use crate::{Drops, Packet, PortInfo, PortOptions, Trouble};
+use crate::{Drops, Packet, PortInfo, PortOptions, Trouble, mtu};
 
 /// The arrivals that are looked at between two checks.
 const SAMPLE: usize = 256;
@@ -48,10 +49,11 @@ impl Health {
         info: &PortInfo,
         options: &PortOptions,
         interface: Option<Interface>,
+        pool: &Pool,
     ) -> Self {
         Self {
             is_virtual: (interface.as_ref()).is_some_and(|found| found.nic().is_virtual()),
-            mtu: info.mtu,
+            mtu: mtu::longest_arrival(info.mtu, pool),
             is_host: options.only_address.is_some(),
             looks: (interface.as_ref().and_then(Interface::discards)).map(|first| [(first, 0); 2]),
             interface,

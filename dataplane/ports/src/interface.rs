@@ -11,13 +11,9 @@ use std::os::unix::fs::MetadataExt;
 
 pub(crate) use self::ethtool::TagsKept;
 pub use self::ethtool::disable_segmentation;
-use crate::pool::CAPACITY;
 use crate::sys::{Socket, check};
 use crate::uplink::uplinks;
 use crate::{PortError, PortOptions};
-
-/// The greatest MTU of a port. A frame is its packet, an Ethernet header and perhaps a VLAN tag.
-pub const MAX_MTU: u32 = CAPACITY as u32 - 18;
 
 #[derive(Debug)]
 pub(crate) struct Interface {
@@ -91,13 +87,6 @@ impl Interface {
         }
         if !self.up {
             return Err(PortError::Down(interface));
-        }
-        if self.mtu > MAX_MTU {
-            return Err(PortError::Mtu {
-                interface,
-                mtu: self.mtu,
-                limit: MAX_MTU,
-            });
         }
         Ok(())
     }

@@ -66,7 +66,10 @@ impl fmt::Display for Notice {
                 f,
                 "frames arrive cut, {length} B of {whole}; {}",
                 match self.port.backend {
-                    _ if whole > 1518 => format!("{}, and turn off LRO here", lower(1500)),
+                    _ if whole > 1518 => format!(
+                        "raise --mtu here, or {}, and turn off LRO here",
+                        lower(1500)
+                    ),
                     Backend::Xdp => format!(
                         "unless the sender cuts them, the driver's buffers are too small, so try \
                          `--xdp-mode native`, or packet:{name}"
@@ -130,7 +133,7 @@ impl fmt::Display for Notice {
             Trouble::GenericXdp { ref cause } => write!(
                 f,
                 "the driver refused XDP, so the port is slow: {cause}; `dmesg` may say more, and \
-                 `ethtool -K {name} lro off rx-gro-hw off` often mends it"
+                 `ethtool -K {name} lro off rx-gro-hw off`, or a smaller MTU, often mends it"
             ),
         }
     }

@@ -7,7 +7,7 @@ use weir_wire::checksum::Checksum;
 
 use crate::layout::{Layout, TCP_CHECKSUM, UDP_CHECKSUM};
 use crate::packet::ADDRESSES;
-use crate::pool::{CAPACITY, Pool};
+use crate::pool::Pool;
 use crate::{Packet, PortCounters};
 
 const TCP_FLAGS: usize = 13;
@@ -52,7 +52,7 @@ pub(crate) fn finish(
     let drops = &mut counters.drops;
     let mut copy = |headers: &[u8], payload: &[u8], edit: &dyn Fn(&mut [u8])| {
         let length = tag.len() + headers.len() + payload.len();
-        if length > CAPACITY {
+        if length > pool.capacity() {
             return drops.rx_oversize += 1;
         }
         let Some(mut packet) = pool.alloc(length) else {

@@ -4,8 +4,8 @@ use std::fmt;
 use std::net::Ipv4Addr;
 use std::str::FromStr;
 
-use weir_wire::Bytes;
 use weir_wire::header::Mac;
+use weir_wire::{Bytes, Mtu};
 
 use crate::PortError;
 use crate::interface::Interface;
@@ -235,6 +235,8 @@ pub struct PortInfo {
     pub mac: Mac,
     /// The interface's MTU.
     pub mtu: u32,
+    /// The MTU of the driver that opened the port, which its nodes keep to.
+    pub mtu_in_use: Mtu,
     /// Whether the device fills in TCP checksums. Only a host's DPDK port asks it to.
     pub offloads_checksums: bool,
 }

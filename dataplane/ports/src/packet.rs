@@ -115,7 +115,7 @@ mod tests {
 
     #[test]
     fn a_tag_goes_in_behind_the_addresses_and_comes_out_again() {
-        let mut pool = Pool::new(1).unwrap();
+        let mut pool = Pool::new(1, weir_wire::Mtu::STANDARD).unwrap();
         let (plain, tag) = (Vec::from_iter(0..60), [0x81, 0, 0x20, 5]);
         let mut packet = pool.alloc(60).unwrap();
         packet.bytes_mut().copy_from_slice(&plain);

@@ -2,10 +2,11 @@
 
 use std::io;
 use std::mem::ManuallyDrop;
+use std::ops::Range;
 use std::sync::atomic::{AtomicIsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use weir_wire::Frame;
+use weir_wire::{Frame, Mtu};
 
 use crate::Packet;
 use crate::dpdk::Mempool;
@@ -19,8 +20,21 @@ const LARGE_BUFFER_SIZE: usize = 4096;
 /// XDP keeps this much free in front of a frame (`XDP_PACKET_HEADROOM`).
 const HEADROOM: usize = 256;
 
-/// The longest frame that a buffer holds.
+/// The longest frame that a buffer of the usual size holds.
 pub(crate) const CAPACITY: usize = BUFFER_SIZE - HEADROOM;
+
+/// What a buffer holds beyond a full frame: VLAN tags, or a header such as BMv2's report.
+const SPARE: usize = 68;
+
+/// The longest frame in a pool for `mtu`.
+fn capacity_for(mtu: Mtu) -> usize {
+    (mtu.frame() + SPARE).max(CAPACITY)
+}
+
+/// The size of a buffer in a pool for `mtu`. A frame always lies in one buffer.
+pub(crate) fn buffer_size_for(mtu: Mtu) -> usize {
+    (HEADROOM + capacity_for(mtu)).next_power_of_two()
+}
 
 /// The memory of a pool and of its shares.
 #[derive(Debug)]
@@ -57,6 +71,9 @@ pub(crate) struct Pool {
     store: Arc<Store>,
     /// The size of a buffer, as a power of two.
     size_log2: u32,
+    mtu: Mtu,
+    /// The longest frame.
+    capacity: usize,
     /// A stack, so that the buffer reused next is the one most likely to be in the cache.
     free: Vec<u32>,
     /// With more free buffers than this, a share leaves some in the depot.
@@ -71,11 +88,11 @@ impl Pool {
     /// The most buffers that a share keeps to itself.
     pub(crate) const CACHED: usize = 512;
 
-    pub(crate) fn new(buffers: u32) -> io::Result<Self> {
-        Self::of(buffers, BUFFER_SIZE)
+    pub(crate) fn new(buffers: u32, mtu: Mtu) -> io::Result<Self> {
+        Self::of(buffers, buffer_size_for(mtu), mtu)
     }
 
-    fn of(buffers: u32, size: usize) -> io::Result<Self> {
+    fn of(buffers: u32, size: usize, mtu: Mtu) -> io::Result<Self> {
         let store = Store {
             memory: ManuallyDrop::new(Mapping::anonymous(buffers as usize * size)?),
             depot: Mutex::default(),
@@ -84,6 +101,8 @@ impl Pool {
         Ok(Self {
             store: Arc::new(store),
             size_log2: size.ilog2(),
+            mtu,
+            capacity: capacity_for(mtu),
             free: (0..buffers).rev().collect(),
             most_free: usize::MAX,
             own_held: 0,
@@ -95,10 +114,11 @@ impl Pool {
     /// Makes the buffers large, unless some are in use. Returns whether they now are.
     pub(crate) fn enlarge(&mut self) -> io::Result<bool> {
         if self.buffer_size() < LARGE_BUFFER_SIZE && self.available() == self.buffers() {
-            self.store = Arc::clone(&Self::of(self.buffers() as u32, LARGE_BUFFER_SIZE)?.store);
+            let larger = Self::of(self.buffers() as u32, LARGE_BUFFER_SIZE, self.mtu)?;
+            self.store = Arc::clone(&larger.store);
             self.size_log2 = LARGE_BUFFER_SIZE.ilog2();
         }
-        Ok(self.buffer_size() == LARGE_BUFFER_SIZE)
+        Ok(self.buffer_size() >= LARGE_BUFFER_SIZE)
     }
 
     /// A pool for another thread, with the same buffers. The two exchange them in batches.
@@ -111,6 +131,8 @@ impl Pool {
         Self {
             store: Arc::clone(&self.store),
             size_log2: self.size_log2,
+            mtu: self.mtu,
+            capacity: self.capacity,
             free: Vec::with_capacity(Self::CACHED + 1),
             most_free: Self::CACHED,
             own_held: 0,
@@ -127,8 +149,37 @@ impl Pool {
         self.memory().length() >> self.size_log2
     }
 
+    #[inline]
     pub(crate) fn buffer_size(&self) -> usize {
         1 << self.size_log2
+    }
+
+    pub(crate) fn mtu(&self) -> Mtu {
+        self.mtu
+    }
+
+    /// The longest frame that it holds.
+    #[inline]
+    pub(crate) fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// The number of the buffer that `offset` lies in.
+    #[inline]
+    pub(crate) fn buffer_at(&self, offset: u64) -> usize {
+        (offset >> self.size_log2) as usize
+    }
+
+    /// Whether the bytes at these offsets are few enough for a frame, and lie in one buffer.
+    #[inline]
+    pub(crate) fn holds(&self, frame: &Range<u64>) -> bool {
+        frame.end - frame.start <= self.capacity as u64
+            && frame.end <= (frame.start | (self.buffer_size() as u64 - 1)) + 1
+    }
+
+    /// Whether its frames can outgrow a buffer of the usual size.
+    pub(crate) fn is_jumbo(&self) -> bool {
+        self.capacity > CAPACITY
     }
 
     /// The free buffers at hand, not counting mbufs.
@@ -145,7 +196,7 @@ impl Pool {
     #[inline]
     pub(crate) fn alloc(&mut self, length: usize) -> Option<Packet> {
         match &self.mbufs {
-            _ if length > CAPACITY => None,
+            _ if length > self.capacity => None,
             Some(mbufs) => mbufs.alloc(length).inspect(|_| self.mbufs_held += 1),
             None => self.alloc_own(length),
         }
@@ -154,7 +205,7 @@ impl Pool {
     #[inline]
     fn alloc_own(&mut self, length: usize) -> Option<Packet> {
         let offset = self.lend_empty()? + HEADROOM as u64;
-        // SAFETY: no device has heard of the loan, and no frame is longer than `CAPACITY`.
+        // SAFETY: no device has heard of the loan, and no frame exceeds the capacity.
         Some(unsafe { self.take_back(offset, length) })
     }
 
@@ -249,15 +300,20 @@ mod tests {
 
     #[test]
     fn buffers_do_not_overlap_and_all_come_back() {
-        let mut pool = Pool::new(8).unwrap();
-        assert!(pool.alloc(CAPACITY + 1).is_none());
-        let mut packets: Vec<_> = std::iter::from_fn(|| pool.alloc(CAPACITY)).collect();
+        fill_and_empty(Mtu::STANDARD, 1792);
+        fill_and_empty(Mtu::MAX, 9082);
+    }
+
+    fn fill_and_empty(mtu: Mtu, capacity: usize) {
+        let mut pool = Pool::new(8, mtu).unwrap();
+        assert!(pool.alloc(capacity + 1).is_none());
+        let mut packets: Vec<_> = std::iter::from_fn(|| pool.alloc(capacity)).collect();
         assert_eq!((packets.len(), pool.held()), (8, 8));
         for (packet, mark) in packets.iter_mut().zip(1..) {
             packet.bytes_mut().fill(mark);
         }
         for (packet, mark) in packets.into_iter().zip(1..) {
-            assert_eq!(packet.bytes(), [mark; CAPACITY]);
+            assert_eq!(packet.bytes(), vec![mark; capacity]);
             pool.free(packet);
         }
         assert_eq!((pool.available(), pool.held()), (8, 0));
@@ -265,7 +321,7 @@ mod tests {
 
     #[test]
     fn buffers_grow_only_while_none_is_in_use() {
-        let mut pool = Pool::new(2).unwrap();
+        let mut pool = Pool::new(2, Mtu::STANDARD).unwrap();
         let packet = pool.alloc(60).unwrap();
         assert!(!pool.enlarge().unwrap());
         pool.free(packet);
@@ -276,7 +332,7 @@ mod tests {
 
     #[test]
     fn buffers_freed_in_one_share_come_round_to_another() {
-        let mut maker = Pool::new(1024).unwrap();
+        let mut maker = Pool::new(1024, Mtu::STANDARD).unwrap();
         let mut taker = maker.share();
         for _ in 0..10_000 {
             taker.free(maker.alloc(60).unwrap());
@@ -286,7 +342,7 @@ mod tests {
 
     #[test]
     fn a_packet_may_outlive_its_pool() {
-        let mut packet = Pool::new(1).unwrap().alloc(3).unwrap();
+        let mut packet = Pool::new(1, Mtu::STANDARD).unwrap().alloc(3).unwrap();
         packet.bytes_mut().fill(7);
         assert_eq!(packet.bytes(), [7; 3]);
     }
@@ -294,7 +350,7 @@ mod tests {
     #[test]
     #[should_panic = "another driver"]
     fn a_pool_takes_no_foreign_packet() {
-        let packet = Pool::new(1).unwrap().alloc(60).unwrap();
-        Pool::new(1).unwrap().free(packet);
+        let packet = Pool::new(1, Mtu::STANDARD).unwrap().alloc(60).unwrap();
+        Pool::new(1, Mtu::STANDARD).unwrap().free(packet);
     }
 }

@@ -8,7 +8,7 @@ use weir_hoststack::{Host, HostConfig, Neighbours, PROTOCOLS, Protocol, Signal, 
 use weir_ports::{PortInfo, PortOptions, PortSpec};
 use weir_switch::Allocation;
 use weir_wire::header::shim::Grant;
-use weir_wire::{Bytes, PortId, Rate, Span};
+use weir_wire::{Bytes, Mtu, PortId, Rate, Span};
 
 /// The settings of a [`Stack`](crate::Stack).
 #[derive(Clone, Debug)]
@@ -28,6 +28,8 @@ pub struct Config {
     pub transport: Transport,
     /// The port's line rate, which pFabric, RCP, D3 and PDQ need.
     pub rate: Option<Rate>,
+    /// The longest IP packet. By default it is the interface's; see [`weir_ports::mtu_of`].
+    pub mtu: Option<Mtu>,
     /// The network's idle round-trip time, assumed until it is measured.
     pub base_rtt: Span,
     /// The most that all connections buffer together; see [`HostConfig::max_buffered`].
@@ -61,6 +63,7 @@ impl Config {
             gateway: None,
             transport,
             rate: None,
+            mtu: None,
             base_rtt: Span::from_micros(100),
             max_buffered: HostConfig::new(address).max_buffered,
             spin: false,
@@ -103,7 +106,7 @@ impl Config {
     /// The host that these settings make on an open `port`, for a caller with a loop of its own.
     pub fn host(&self, port: &PortInfo) -> Host {
         let mut config = HostConfig::new(self.address);
-        config.mac = port.mac;
+        (config.mac, config.mtu) = (port.mac, port.mtu_in_use);
         config.neighbours = Neighbours::Arp {
             prefix_len: self.prefix_len,
             gateway: self.gateway,

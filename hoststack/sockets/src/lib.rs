@@ -33,4 +33,4 @@ pub use state::SocketId;
 pub use stream::Stream;
 pub use weir_hoststack::{ConnectionStats, Protocol, Transport, Warning, WarningKind};
 pub use weir_ports::{Notice, Trouble};
-pub use weir_wire::{Bytes, Rate, Span};
+pub use weir_wire::{Bytes, Mtu, Rate, Span};

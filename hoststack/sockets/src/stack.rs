@@ -8,7 +8,6 @@ use std::time::Duration;
 use weir_hoststack::{HostCounters, Payload, Transport, Warning};
 use weir_ports::{Driver, Notice};
 
-use crate::config::invalid;
 use crate::engine::{Engine, Patience};
 use crate::state::{Key, refusal};
 use crate::{Config, Listener, SocketId, Stream};
@@ -32,18 +31,14 @@ impl Stack {
     pub fn open(config: Config) -> io::Result<Self> {
         config.check()?;
         let open = || {
-            let mut driver = Driver::new(config.port.buffers(&config.options)? + FRAMES)?;
+            let of_interface = || weir_ports::mtu_of(std::slice::from_ref(&config.port));
+            let mtu = config.mtu.map_or_else(of_interface, Ok)?;
+            let mut driver = Driver::with_mtu(config.port.buffers(&config.options)? + FRAMES, mtu)?;
             let port = driver.open(0, &config.port, &config.options)?;
             driver.await_carrier(Driver::CARRIER_TIMEOUT)?;
             Ok::<_, weir_ports::PortError>((driver, port))
         };
         let (driver, port) = open().map_err(io::Error::other)?;
-        if port.mtu < 1500 {
-            let (name, mtu) = (&config.port, port.mtu);
-            return Err(invalid(format!(
-                "{name} has an MTU of {mtu}; raise it to 1500"
-            )));
-        }
         Ok(Self {
             engine: Arc::new(Engine::start(driver, config.host(&port), config.spin)?),
             transport: Arc::new(config.transport),

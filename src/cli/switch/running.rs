@@ -44,8 +44,11 @@ pub(super) fn run(args: &Args) -> Result<Ended, Failure> {
     listeners.addresses().for_each(note);
     let _servers = listeners.serve(Team(agents));
 
-    let mut handover = Vec::new();
-    let finished = if let Some(team) = team {
+    let (mut handover, mtu) = (Vec::new(), ports.mtu());
+    let finished = if let Some(mut team) = team {
+        for worker in &mut team {
+            worker.part().0.set_mtu(mtu);
+        }
         let ran = ports.run_team(team, cores, |number, now, worker, driver| {
             attend(&attendants[number], now, worker.part(), driver);
         });
@@ -56,7 +59,9 @@ pub(super) fn run(args: &Args) -> Result<Ended, Failure> {
         })
     } else {
         cores.iter().try_for_each(|&core| pin_to(core))?;
-        ports.run(Switch::new(config), |now, switch, driver| {
+        let mut switch = Switch::new(config);
+        switch.set_mtu(mtu);
+        ports.run(switch, |now, switch, driver| {
             attend(&attendants[0], now, (switch, &[]), driver);
             ControlFlow::Continue(Time::NEVER)
         })?

@@ -1,6 +1,7 @@
 //! Whether an interface is fit to be a port.
 
 use weir_ports::{MAX_MTU, queues_for_xdp};
+use weir_wire::Mtu;
 
 use crate::machine::{output_of, quoted};
 use crate::{Finding, Machine};
@@ -15,7 +16,6 @@ const MERGING: [(&str, &str); 3] = [
     ("rx-gro-hw", "rx-gro-hw"),
 ];
 const IFF_UP: u32 = 1;
-const FULL_MTU: u64 = 1500;
 
 pub(crate) fn examine(machine: &Machine, name: &str) -> Vec<Finding> {
     if let Some(in_use) = machine.default_route_by(name) {
@@ -44,17 +44,7 @@ pub(crate) fn examine(machine: &Machine, name: &str) -> Vec<Finding> {
         let text = "it has no carrier; check the cable, and that the far end is up";
         findings.push(Finding::obstacle(text));
     }
-    if mtu > MAX_MTU.into() {
-        findings.push(Finding::obstacle(format!(
-            "the MTU is over {MAX_MTU}; run `sudo ip link set dev {word} mtu 1500`"
-        )));
-    }
-    if mtu < FULL_MTU {
-        findings.push(Finding::obstacle(format!(
-            "the MTU is under {FULL_MTU}, so full frames are lost; \
-             run `sudo ip link set dev {word} mtu {FULL_MTU}`"
-        )));
-    }
+    findings.extend(unusual_mtu(mtu, &word));
     if has_xdp_program(name) {
         findings.push(Finding::obstacle(format!(
             "another XDP program is attached; stop its owner, or run \
@@ -120,4 +110,20 @@ fn offloads(name: &str, word: &str) -> Vec<Finding> {
         Finding::warning("it always strips VLAN tags; to switch tagged frames, use a packet: port")
     });
     merges.into_iter().chain(strips).collect()
+}
+
+/// `weir switch` and `weir host` take an interface's MTU, but a scenario has its own.
+fn unusual_mtu(mtu: u64, word: &str) -> Option<Finding> {
+    let standard = format!("run `sudo ip link set dev {word} mtu {}`", Mtu::STANDARD);
+    if mtu < Mtu::MIN.get().into() {
+        let text = format!("the MTU is under {}; {standard}", Mtu::MIN);
+        return Some(Finding::obstacle(text));
+    }
+    let needed = mtu.min(Mtu::MAX.get().into());
+    let is_usual = (Mtu::STANDARD.get().into()..=MAX_MTU.into()).contains(&mtu);
+    (!is_usual).then(|| {
+        Finding::warning(format!(
+            "a scenario that runs here needs topology.mtu = {needed}; for the default, {standard}"
+        ))
+    })
 }

@@ -1,7 +1,7 @@
 //! Measures the machine on the run's own links and loops, with frames that only bounce.
 
 use weir_controller::Topology;
-use weir_wire::{Frame, Io, MAX_FRAME, Node, PortId, Span, Time, Transit};
+use weir_wire::{Frame, Io, Mtu, Node, PortId, Span, Time, Transit};
 
 use crate::clock::Clock;
 use crate::loops::Loops;
@@ -38,7 +38,10 @@ pub(crate) fn measure(topology: &Topology, network: &mut Network) -> Speed {
 
 /// Lets one frame from each of the first `senders` hosts go to and fro.
 fn bounce(topology: &Topology, network: &mut Network, senders: usize) -> Tally {
-    let mirror = |serves| Mirror { serves };
+    let mirror = |serves| Mirror {
+        serves,
+        mtu: topology.mtu(),
+    };
     let hosts = topology.hosts().map(|host| mirror(host.index() < senders));
     let mut hosts: Vec<_> = hosts.collect();
     let mut switches: Vec<_> = topology.switches().map(|_| mirror(false)).collect();
@@ -59,6 +62,7 @@ fn bounce(topology: &Topology, network: &mut Network, senders: usize) -> Tally {
 struct Mirror {
     /// Whether it has yet to send a first frame of its own.
     serves: bool,
+    mtu: Mtu,
 }
 
 impl<F: Frame> Node<F> for Mirror {
@@ -70,7 +74,7 @@ impl<F: Frame> Node<F> for Mirror {
 
     fn advance(&mut self, now: Time, io: &mut impl Io<Frame = F>) {
         if std::mem::take(&mut self.serves)
-            && let Some(mut frame) = io.alloc(MAX_FRAME)
+            && let Some(mut frame) = io.alloc(self.mtu.frame())
         {
             // Every byte 2 makes both addresses local and unicast.
             frame.bytes_mut().fill(2);

@@ -104,8 +104,8 @@ impl Namespace {
         })
     }
 
-    /// Adds a veth pair with one queue each way, and brings it up.
-    pub(crate) fn add_veth(&self, name: &str, peer: &str) -> io::Result<()> {
+    /// Adds a veth pair with one queue each way and this `mtu`, and brings it up.
+    pub(crate) fn add_veth(&self, name: &str, peer: &str, mtu: u32) -> io::Result<()> {
         let one_queue = [LinkAttribute::NumTxQueues(1), LinkAttribute::NumRxQueues(1)];
         let [mut pair, far_end] = [name, peer].map(|name| {
             let mut end = link_named(name);
@@ -118,8 +118,8 @@ impl Namespace {
         ]));
         self.request(pair, NLM_F_CREATE | NLM_F_EXCL)?;
         // An end cannot come up before its peer exists.
-        self.raise(name, None)?;
-        self.raise(peer, None)
+        self.raise(name, Some(mtu))?;
+        self.raise(peer, Some(mtu))
     }
 
     /// Brings an interface up, with this `mtu` if one is given.

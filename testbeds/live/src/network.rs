@@ -5,7 +5,7 @@ use std::ops::Range;
 use weir_controller::{Attachment, Endpoint, Topology};
 use weir_ports::{Backend, Driver, Packet, PortOptions, PortSpec};
 use weir_switch::{Depth, SwitchConfig};
-use weir_wire::{Bytes, Node, PortId, Span, wire_size};
+use weir_wire::{Bytes, Mtu, Node, PortId, Span, wire_size};
 
 use crate::clock::LOOPS;
 use crate::namespace::{Namespace, allow_descriptors};
@@ -63,15 +63,16 @@ impl Network {
         let ports = ends(topology, 0..nodes).count() as u64;
         allow_descriptors(ports * DESCRIPTORS_PER_PORT + OTHER_DESCRIPTORS)?;
         let namespace = Namespace::new().map_err(Error::Namespace)?;
+        let (mtu, scale) = (topology.mtu(), Driver::buffer_scale(topology.mtu()));
         for (end, link) in ends(topology, 0..nodes).filter(|(end, link)| *end < link.peer) {
-            let added = namespace.add_veth(&interface(end), &interface(link.peer));
+            let added = namespace.add_veth(&interface(end), &interface(link.peer), mtu.get());
             added.map_err(Error::Veth)?;
         }
         let mut modes = Vec::new();
         let mut open = |nodes: Range<usize>, queued: usize| {
             let links: Vec<_> = ends(topology, nodes.clone()).collect();
             let largest_ring = 1
-                << (MAX_RING_BUFFERS / 2 / links.len())
+                << (MAX_RING_BUFFERS / scale / 2 / links.len())
                     .max(1)
                     .ilog2()
                     .clamp(6, 11);
@@ -86,10 +87,12 @@ impl Network {
             let held = in_flight.fold(queued, usize::saturating_add);
             let in_rings: usize = links.iter().map(|(_, link)| 2 * ring(link)).sum();
             let most = match backend {
-                Backend::Xdp => (XDP_BOOKKEEPING / links.len()).max(64 * links.len()),
+                Backend::Xdp => {
+                    (XDP_BOOKKEEPING / scale.div_ceil(2) / links.len()).max(64 * links.len())
+                }
                 _ => usize::MAX,
             };
-            let mut driver = Driver::new(in_rings + held.min(most).min(MAX_QUEUE_BUFFERS))?;
+            let mut driver = Driver::with_mtu(in_rings + affordable(held.min(most), mtu), mtu)?;
             for &(end, link) in &links {
                 let interface = interface(end);
                 let mut options = PortOptions::default();
@@ -125,6 +128,11 @@ impl Network {
         switch_driver.release(switches);
         (host_driver.buffers_held() + switch_driver.buffers_held()) as u64
     }
+}
+
+/// As many of the `wanted` buffers as fit the memory of [`MAX_QUEUE_BUFFERS`] usual ones.
+pub(crate) fn affordable(wanted: usize, mtu: Mtu) -> usize {
+    wanted.min(MAX_QUEUE_BUFFERS / Driver::buffer_scale(mtu))
 }
 
 /// The ports of a range of nodes, with their links.

@@ -2,9 +2,9 @@
 
 use weir_controller::{NodeId, Topology};
 use weir_scenario::{Plan, PlannedFlow};
-use weir_wire::{MAX_FRAME, Rate, Span, Time, wire_size};
+use weir_wire::{Rate, Span, Time};
 
-use crate::tolerance::{SEGMENT, Tolerance};
+use crate::tolerance::Tolerance;
 
 /// The usual frame is to be this many times less late than the latest 1% may be. That is well
 /// within the limit on the mean, which is at least a third of theirs.
@@ -85,7 +85,9 @@ fn heavy_traffic(plan: &Plan, hops: &[u64], end: fn(&PlannedFlow) -> NodeId) -> 
     let topology = &plan.topology;
     let mut links = vec![Busy::default(); topology.hosts().len()];
     for (flow, &hops) in plan.flows.iter().zip(hops) {
-        let frames = flow.bytes.map_or(1, |bytes| bytes.0.div_ceil(SEGMENT)) as f64;
+        let frames =
+            flow.bytes
+                .map_or(1, |bytes| bytes.0.div_ceil(plan.mtu().segment().0)) as f64;
         let link = &mut links[end(flow).index()];
         link.seconds += frames * frame_time(topology, flow).as_secs_f64();
         link.crossings += frames * 2.0 * hops as f64;
@@ -115,7 +117,7 @@ fn frame_time(topology: &Topology, flow: &PlannedFlow) -> Span {
         .into_iter()
         .map(|l| l.rate);
     let slowest = rates.fold(Rate::MAX_LINK, Rate::min);
-    slowest.time_for(wire_size(MAX_FRAME))
+    slowest.time_for(topology.mtu().wire_size())
 }
 
 #[cfg(test)]

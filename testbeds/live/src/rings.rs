@@ -8,7 +8,7 @@ use weir_ports::{Driver, IoMode, RingEnd};
 use weir_switch::SwitchConfig;
 
 use crate::Error;
-use crate::network::{HOST_BUFFERS, MAX_QUEUE_BUFFERS, Network, ends, frames_in, queue_capacity};
+use crate::network::{HOST_BUFFERS, Network, affordable, ends, frames_in, queue_capacity};
 
 impl Network {
     pub(crate) fn of_rings(topology: &Topology, switches: &[SwitchConfig]) -> Result<Self, Error> {
@@ -24,7 +24,7 @@ impl Network {
         });
         let held = in_flight.fold(queue_capacity(switches), usize::saturating_add);
         let mut open = |nodes: Range<usize>| {
-            let mut driver = Driver::new(held.min(MAX_QUEUE_BUFFERS))?;
+            let mut driver = Driver::with_mtu(affordable(held, topology.mtu()), topology.mtu())?;
             for (end, _) in ends(topology, nodes.clone()) {
                 let ring = rings.remove(&end).expect("every port has a link");
                 driver.attach(end.node.index() - nodes.start, ring)?;

@@ -5,7 +5,7 @@ use std::fmt;
 use weir_hoststack::Signal;
 use weir_scenario::records::{LiveConditions, Records, Status};
 use weir_scenario::{Plan, PlannedFlow};
-use weir_wire::{Bytes, MAX_FRAME, Rate, Span, wire_size};
+use weir_wire::{Bytes, Mtu, Rate, Span};
 
 /// A round trip of the latest 1% of frames may grow by one part in this many.
 const P99_PARTS: u64 = 5;
@@ -15,8 +15,6 @@ const MEAN_PARTS: u64 = 15;
 const STALL_PARTS: u64 = 10;
 /// Late frames arrive in a bunch, which may add this many frames to a queue.
 pub(crate) const BUNCH: u64 = 4;
-/// The payload of a full frame, near enough for an estimate.
-pub(crate) const SEGMENT: u64 = 1448;
 
 /// The lateness on one hop that a plan's traffic bears, in scenario time.
 #[derive(Clone, Copy, Debug)]
@@ -44,10 +42,10 @@ impl Tolerance {
             fastest = fastest.max(path.bottleneck);
             let bytes = flow.bytes.map_or(u64::from(u32::MAX), |bytes| bytes.0);
             payload += bytes as f64;
-            frames += bytes.div_ceil(SEGMENT) as f64;
+            frames += bytes.div_ceil(plan.mtu().segment().0) as f64;
         }
         if fastest > Rate::ZERO {
-            let usual = frame_with((payload / frames).round() as u64);
+            let usual = frame_with((payload / frames).round() as u64, plan.mtu());
             p99 = p99.min(fastest.time_for(usual) * BUNCH);
         }
         // A plan without flows sends nothing, but its clock still needs a stride.
@@ -74,8 +72,8 @@ impl Tolerance {
 }
 
 /// The size on the wire of a frame with this much payload.
-fn frame_with(payload: u64) -> Bytes {
-    wire_size(MAX_FRAME - (SEGMENT - payload.min(SEGMENT)) as usize)
+fn frame_with(payload: u64, mtu: Mtu) -> Bytes {
+    Bytes(payload).min(mtu.segment()) + Mtu::SEGMENT_OVERHEAD
 }
 
 /// A flow's shortest path, as its own frames find it when it is idle.
@@ -89,17 +87,18 @@ struct IdlePath {
 impl IdlePath {
     fn of(plan: &Plan, flow: &PlannedFlow) -> Self {
         let links = plan.topology.path(flow.src, flow.dst);
+        let (mtu, segment) = (plan.mtu(), plan.mtu().segment().0);
         let trip = |payload| {
-            let frames = frame_with(payload) + frame_with(0);
+            let frames = frame_with(payload, mtu) + frame_with(0, mtu);
             let each = links.iter().map(|l| l.rate.time_for(frames) + l.delay * 2);
             each.fold(Span::ZERO, |sum, link| sum + link)
         };
         let rates = links.iter().map(|link| link.rate);
         let bottleneck = rates.fold(Rate::MAX_LINK, Rate::min);
-        let mut round_trip = trip(flow.bytes.map_or(SEGMENT, |bytes| bytes.0));
+        let mut round_trip = trip(flow.bytes.map_or(segment, |bytes| bytes.0));
         if let Some(bytes) = flow.bytes {
             // A short flow spends one of its two round trips on frames without payload.
-            let further = bottleneck.time_for(Bytes(bytes.0.saturating_sub(SEGMENT).min(1 << 20)));
+            let further = bottleneck.time_for(Bytes(bytes.0.saturating_sub(segment).min(1 << 20)));
             round_trip = round_trip.min((trip(0) + round_trip + further) / 2);
         }
         Self {

@@ -6,7 +6,7 @@ use std::{slice, thread};
 
 use weir_ports::{Driver, PortError, RealTime, RingEnd, pin_to};
 use weir_switch::{Depth, Switch};
-use weir_wire::{PortId, Rate, Span, Time};
+use weir_wire::{Mtu, PortId, Rate, Span, Time};
 
 use crate::search::{Trial, search};
 use crate::{Ends, Generator, Limit, Load, Outcome, Pace, Policy, Sizes, Throughput};
@@ -79,8 +79,14 @@ impl Bench {
 
     /// Weir's switch, joined to the generator by DPDK's rings.
     pub fn on_rings(cores: [usize; 2]) -> Result<Self, PortError> {
+        Self::on_rings_with_mtu(cores, Mtu::STANDARD)
+    }
+
+    /// The same, for frames of up to `mtu`.
+    pub fn on_rings_with_mtu(cores: [usize; 2], mtu: Mtu) -> Result<Self, PortError> {
         let in_flight = Self::BUFFER as usize + 4 * RingEnd::FRAMES;
-        let (mut tester, mut switch) = (Driver::new(in_flight)?, Driver::new(0)?);
+        let (mut tester, mut switch) =
+            (Driver::with_mtu(in_flight, mtu)?, Driver::with_mtu(0, mtu)?);
         for [near, far] in RingEnd::links(2)? {
             tester.attach(0, near)?;
             switch.attach(0, far)?;
@@ -153,6 +159,7 @@ impl Bench {
             pin_to(switch_core)?;
             let config = load.policy.switch(line_rate, Depth::Packets(Self::BUFFER));
             let mut nodes = [Switch::new(config)];
+            nodes[0].set_mtu(driver.mtu());
             let for_ever = |_, _: &mut [_]| ControlFlow::Continue(Time::NEVER);
             let ran = clock.run(driver, &mut nodes, &ended, for_ever);
             driver.release(&mut nodes);

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use weir_wire::{Rate, Span, wire_size};
+use weir_wire::header::Ethernet;
+use weir_wire::{Mtu, Rate, Span, wire_size};
 
 use crate::policy::FCS;
 use crate::{Ends, Policy};
@@ -19,11 +20,18 @@ impl Sizes {
     /// Seven frames of 64 B, four of 594 B and one of 1,518 B.
     pub const IMIX: Self = Self(None);
 
-    /// One length, from 64 to 1,518.
+    /// One length, from 64 to 9,018.
     pub fn fixed(bytes: usize) -> Option<Self> {
-        (64..=1518)
+        (64..=Mtu::MAX.frame() + FCS)
             .contains(&bytes)
             .then_some(Self(Some(bytes as u16)))
+    }
+
+    /// The least MTU at which these frames pass.
+    pub fn least_mtu(self) -> Mtu {
+        let packet = |size: u16| u32::from(size) - (Ethernet::LEN + FCS) as u32;
+        let fitting = |size| Mtu::try_from(packet(size)).unwrap_or(Mtu::MIN);
+        self.0.map_or(Mtu::STANDARD, fitting)
     }
 
     /// The lengths that are sent in turn. Those too short for the headers grow to hold them.
@@ -55,7 +63,7 @@ impl FromStr for Sizes {
         }
         let bytes = text.trim_end_matches('B').trim().parse().ok();
         let sizes = bytes.and_then(Self::fixed);
-        sizes.ok_or("write a length from 64 to 1518, which counts the FCS, or imix")
+        sizes.ok_or("write a length from 64 to 9018, which counts the FCS, or imix")
     }
 }
 

@@ -1,5 +1,7 @@
 //! What stands in for DPDK in a build without the feature: types that have no values.
 
+use weir_wire::Mtu;
+
 use crate::device::Device;
 use crate::pool::Pool;
 use crate::{Packet, PortError, PortInfo, PortOptions, PortSpec};
@@ -26,7 +28,7 @@ pub(crate) fn start(_: &[PortSpec], _: &[String]) -> Result<(), PortError> {
     Err(PortError::NoDpdk)
 }
 
-pub(crate) fn open(_: &PortSpec, _: &PortOptions, _: &mut Pool) -> Opened {
+pub(crate) fn open(_: &PortSpec, _: &PortOptions, _: Option<Mtu>, _: &mut Pool) -> Opened {
     Err(PortError::NoDpdk)
 }
 

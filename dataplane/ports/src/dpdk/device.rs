@@ -12,7 +12,7 @@ use super::fence::Fence;
 use super::open::Ethdev;
 use crate::backlog::Backlog;
 use crate::device::{BATCH, Device, Link};
-use crate::pool::{CAPACITY, Pool};
+use crate::pool::Pool;
 use crate::{Packet, PortCounters};
 
 const _: () = assert!(BATCH == sys::WEIR_BURST as usize);
@@ -59,6 +59,7 @@ impl DpdkDevice {
 impl Device for DpdkDevice {
     fn receive(&mut self, pool: &mut Pool, counters: &mut PortCounters, into: &mut Vec<Packet>) {
         let (port, oversize) = (self.ethdev.port, &mut counters.drops.rx_oversize);
+        let longest = pool.capacity() as u16;
         let _fenced = self.ethdev.fence.as_ref().map(Fence::enter);
         for &queue in &self.receive_queues {
             into.reserve(BATCH);
@@ -66,7 +67,7 @@ impl Device for DpdkDevice {
             // SAFETY: the queue is started and ours. There is room for a burst, and the shim
             // writes frames that own their mbufs, in the layout of `Packet`.
             unsafe {
-                let count = sys::weir_receive(port, queue, spare, CAPACITY as u16, oversize);
+                let count = sys::weir_receive(port, queue, spare, longest, oversize);
                 into.set_len(into.len() + count as usize);
                 pool.mbufs_held += count as isize;
             }

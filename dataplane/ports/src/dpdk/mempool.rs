@@ -10,12 +10,17 @@ use weir_wire::Frame;
 use weir_wire::header::{Ethernet, Ipv4, Tcp};
 
 use super::eal::{self, Control};
-use crate::pool::CAPACITY;
 use crate::sys::Mapping;
 use crate::{Packet, PortError};
 
 /// Room for the mbufs that lie in threads' caches.
 const CACHED: usize = 2048;
+
+/// The room in an mbuf for frames of up to `capacity`. Cards round it down to whole KiB
+/// (ixgbe_rxtx.c), and want space for the FCS and for VLAN tags.
+pub(super) fn room_for(capacity: usize) -> u16 {
+    (capacity + 128).next_multiple_of(1024) as u16
+}
 
 /// Pools that no driver is using. None is ever freed, since its mbufs may have gone anywhere.
 static IDLE: Mutex<Vec<Made>> = Mutex::new(Vec::new());
@@ -24,6 +29,8 @@ static IDLE: Mutex<Vec<Made>> = Mutex::new(Vec::new());
 struct Made {
     raw: NonNull<sys::rte_mempool>,
     count: usize,
+    /// The bytes that each mbuf holds, behind its headroom.
+    room: u16,
 }
 
 // SAFETY: a mempool may be used by any number of threads.
@@ -46,13 +53,21 @@ impl Drop for Lease {
 pub(crate) struct Mempool(Arc<Lease>);
 
 impl Mempool {
-    /// A pool with at least `buffers` mbufs, near `socket` if it is new.
-    pub(super) fn new(_: &Control, buffers: usize, socket: i32) -> Result<Self, PortError> {
+    /// A pool with at least `buffers` mbufs of `room` bytes, near `socket` if it is new.
+    pub(super) fn new(
+        _: &Control,
+        buffers: usize,
+        room: u16,
+        socket: i32,
+    ) -> Result<Self, PortError> {
         let count = buffers + CACHED;
         let mut idle = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
-        let made = match idle.iter().position(|made| made.count >= count) {
+        let made = match idle
+            .iter()
+            .position(|made| made.count >= count && made.room == room)
+        {
             Some(place) => idle.swap_remove(place),
-            None => make(count, socket)?,
+            None => make(count, room, socket)?,
         };
         Ok(Self(Arc::new(Lease(made))))
     }
@@ -63,8 +78,8 @@ impl Mempool {
 
     #[inline]
     pub(crate) fn alloc(&self, length: usize) -> Option<Packet> {
-        assert!(length <= CAPACITY);
-        // SAFETY: the pool lasts for ever, and its mbufs hold more than `CAPACITY`.
+        assert!(length <= self.0.0.room.into());
+        // SAFETY: the pool lasts for ever, and its mbufs have room, as was just checked.
         let frame = unsafe { sys::weir_alloc(self.raw(), length as u16) };
         // SAFETY: the mbuf is ours alone, and its memory was zeroed when it was mapped.
         NonNull::new(frame.data).map(|data| unsafe { Packet::from_parts(data, frame.extent) })
@@ -79,13 +94,13 @@ impl Mempool {
     }
 }
 
-fn make(count: usize, socket: i32) -> Result<Made, PortError> {
+fn make(count: usize, room: u16, socket: i32) -> Result<Made, PortError> {
     static SERIAL: AtomicU32 = AtomicU32::new(0);
     let name = format!("weir{}", SERIAL.fetch_add(1, Ordering::Relaxed));
     let name = CString::new(name).unwrap_or_default();
     // SAFETY: neither call takes a pointer.
     let (size, has_huge_pages) = unsafe {
-        let size = sys::weir_pool_size(count as u32);
+        let size = sys::weir_pool_size(count as u32, room);
         (size, sys::rte_eal_has_hugepages() != 0)
     };
     // DPDK's own small pages are fixed in number at its start, and never become transparent huge ones.
@@ -94,7 +109,7 @@ fn make(count: usize, socket: i32) -> Result<Made, PortError> {
     let memory = own.as_ref().map(|own| own.at::<u8>(0, size).as_ptr());
     let memory = memory.unwrap_or(ptr::null_mut()).cast();
     // SAFETY: the memory has the size asked for, and stays mapped if the pool is made.
-    let raw = unsafe { sys::weir_pool_create(name.as_ptr(), count as u32, socket, memory) };
+    let raw = unsafe { sys::weir_pool_create(name.as_ptr(), count as u32, room, socket, memory) };
     let Some(raw) = NonNull::new(raw) else {
         return Err(match has_huge_pages {
             true => PortError::TooFewHugePages(size.div_ceil(2 << 20) + 64),
@@ -102,7 +117,7 @@ fn make(count: usize, socket: i32) -> Result<Made, PortError> {
         });
     };
     std::mem::forget(own);
-    Ok(Made { raw, count })
+    Ok(Made { raw, count, room })
 }
 
 #[inline]

@@ -6,18 +6,18 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use weir_dpdk_sys as sys;
 use weir_wire::header::Mac;
-use weir_wire::{Bytes, MAX_FRAME, Rate};
+use weir_wire::{Bytes, Mtu, Rate};
 
 use super::card::Card;
 use super::device::DpdkDevice;
 use super::eal;
 use super::fence::Fence;
-use super::mempool::Mempool;
+use super::mempool::{Mempool, room_for};
 use crate::device::{Device, Link};
 use crate::interface::Interface;
 use crate::pci::Sysfs;
-use crate::pool::Pool;
-use crate::{Backend, IoMode, PortError, PortInfo, PortOptions, PortSpec, RingEnd};
+use crate::pool::{CAPACITY, Pool};
+use crate::{Backend, IoMode, PortError, PortInfo, PortOptions, PortSpec, RingEnd, mtu};
 
 /// A transmit ring that keeps a fast card busy with small frames.
 const TRANSMIT_DESCRIPTORS: u16 = 256;
@@ -35,15 +35,24 @@ pub(super) struct Ethdev {
     spec: PortSpec,
     /// The pool that the receive queues draw on.
     mempool: Option<Mempool>,
+    mtu: Mtu,
     offloads_checksums: bool,
     /// Only memif needs it.
     pub(super) fence: Option<Fence>,
 }
 
-pub(crate) fn open(spec: &PortSpec, options: &PortOptions, pool: &mut Pool) -> Opened {
-    guard_kernel_interfaces(spec, options)?;
+pub(crate) fn open(
+    spec: &PortSpec,
+    options: &PortOptions,
+    needed_mtu: Option<Mtu>,
+    pool: &mut Pool,
+) -> Opened {
+    if let Some(interface) = guard_kernel_interfaces(spec, options)? {
+        mtu::check(&interface, needed_mtu, pool)?;
+    }
     eal::start(std::slice::from_ref(spec), &[])?;
-    let mut ethdev = Ethdev::probe(spec)?;
+    let mut ethdev = Ethdev::probe(&with_jumbo_slots(spec, pool))?;
+    ethdev.mtu = pool.mtu();
     let mempool = mempool_of(pool, ethdev.port)?;
     let offered = ethdev.capabilities();
     // Without a hash to spread the flows, further queues would stay empty.
@@ -52,14 +61,36 @@ pub(crate) fn open(spec: &PortSpec, options: &PortOptions, pool: &mut Pool) -> O
         _ => options.queues.clamp(1, offered.max_rx_queues.max(1)),
     };
     ethdev.start(queues, 1, options, mempool)?;
-    let info = ethdev.info(queues);
+    let info = PortInfo {
+        spec: spec.clone(),
+        ..ethdev.info(queues, pool.mtu())
+    };
     let (receive_queues, backlog) = ((0..queues).collect(), options.device_backlog);
     let device = DpdkDevice::new(Arc::new(ethdev), receive_queues, Some(0), backlog);
     Ok((Box::new(device), info))
 }
 
+/// `net_af_packet` drops a frame that is longer than a slot of its rings, which is 2 KiB unless
+/// its arguments say otherwise (rte_eth_af_packet.c).
+fn with_jumbo_slots(spec: &PortSpec, pool: &Pool) -> PortSpec {
+    let mut spec = spec.clone();
+    let is_sized = spec.interface.contains("framesz=") || spec.interface.contains("blocksz=");
+    if pool.is_jumbo() && spec.name().starts_with("net_af_packet") && !is_sized {
+        let slot = room_for(pool.capacity());
+        spec.interface += &format!(
+            ",framesz={slot},blocksz={}",
+            slot.next_power_of_two().max(4096)
+        );
+    }
+    spec
+}
+
 /// Some devices take over an interface of the kernel's, which must be one that it can spare.
-fn guard_kernel_interfaces(spec: &PortSpec, options: &PortOptions) -> Result<(), PortError> {
+/// Returns the one that the device's arguments name.
+fn guard_kernel_interfaces(
+    spec: &PortSpec,
+    options: &PortOptions,
+) -> Result<Option<Interface>, PortError> {
     if let Some(card) = Card::of(spec).filter(|_| !options.force) {
         for name in Sysfs::at("/").interfaces(card.address) {
             if let Ok(found) = Interface::find(&name) {
@@ -72,10 +103,12 @@ fn guard_kernel_interfaces(spec: &PortSpec, options: &PortOptions) -> Result<(),
         _ => "remote=",
     };
     let mut settings = spec.interface.split(',');
-    match settings.find_map(|setting| setting.strip_prefix(key)) {
-        Some(name) => Interface::find(name)?.admit(options),
-        None => Ok(()),
-    }
+    let Some(name) = settings.find_map(|setting| setting.strip_prefix(key)) else {
+        return Ok(None);
+    };
+    let interface = Interface::find(name)?;
+    interface.admit(options)?;
+    Ok(Some(interface))
 }
 
 /// The driver's pool of mbufs, which its first DPDK port makes.
@@ -86,7 +119,7 @@ fn mempool_of(pool: &mut Pool, port: u16) -> Result<Mempool, PortError> {
     let control = eal::control();
     // SAFETY: takes no pointer. An unknown socket is -1, which also stands for any.
     let socket = unsafe { sys::rte_eth_dev_socket_id(port) };
-    let mempool = Mempool::new(&control, pool.buffers(), socket)?;
+    let mempool = Mempool::new(&control, pool.buffers(), room_for(pool.capacity()), socket)?;
     Ok(pool.mbufs.insert(mempool).clone())
 }
 
@@ -104,7 +137,7 @@ pub(crate) fn rings(links: usize) -> Result<Vec<[RingQueues; 2]>, PortError> {
     static SERIAL: AtomicU32 = AtomicU32::new(0);
     eal::start(&[], &[])?;
     // The driver insists on a pool, and never takes from it.
-    let unused = Mempool::new(&eal::control(), 0, -1)?;
+    let unused = Mempool::new(&eal::control(), 0, room_for(CAPACITY), -1)?;
     let mut made = Vec::new();
     while made.len() < links {
         // The driver keeps its rings' names for ever, and has room for few letters.
@@ -126,7 +159,7 @@ pub(crate) fn rings(links: usize) -> Result<Vec<[RingQueues; 2]>, PortError> {
 
 pub(crate) fn open_ring(queues: RingQueues, pool: &mut Pool) -> Opened {
     mempool_of(pool, queues.ethdev.port)?;
-    let info = queues.ethdev.info(1);
+    let info = queues.ethdev.info(1, pool.mtu());
     let (receive, transmit) = (vec![queues.receive], Some(queues.transmit));
     let device = DpdkDevice::new(queues.ethdev, receive, transmit, Bytes::ZERO);
     Ok((Box::new(device), info))
@@ -163,6 +196,7 @@ impl Ethdev {
             port,
             spec: spec.clone(),
             mempool: None,
+            mtu: Mtu::STANDARD,
             offloads_checksums: false,
             fence: None,
         })
@@ -175,6 +209,29 @@ impl Ethdev {
         offered
     }
 
+    /// Refuses an MTU that `rte_eth_dev_configure` would, by the same sum.
+    fn check_mtu(&self, offered: &sys::rte_eth_dev_info) -> Result<(), PortError> {
+        /// The Ethernet header and the FCS.
+        const FRAMING: u32 = 18;
+        let by_length = offered.max_rx_pktlen.saturating_sub(FRAMING);
+        let limit = by_length.min(offered.max_mtu.into());
+        match self.mtu.get() <= limit {
+            true => Ok(()),
+            false => Err(PortError::DpdkMtu {
+                name: self.spec.name().to_owned(),
+                limit,
+                needed: self.mtu,
+            }),
+        }
+    }
+
+    /// Whether the driver carries long frames without being told. These claim a limit of 1,518 B
+    /// or none, and never read their MTU.
+    fn ignores_mtu(&self) -> bool {
+        let kinds = ["net_memif", "net_af_packet", "net_ring"];
+        kinds.iter().any(|kind| self.spec.name().starts_with(kind))
+    }
+
     fn start(
         &mut self,
         receive_queues: u16,
@@ -185,6 +242,10 @@ impl Ethdev {
         let _control = eal::control();
         let (port, offered) = (self.port, self.capabilities());
         let mut config = sys::rte_eth_conf::default();
+        if self.mtu > Mtu::STANDARD && !self.ignores_mtu() {
+            self.check_mtu(&offered)?;
+            config.rxmode.mtu = self.mtu.get();
+        }
         // A switch has no use for offloads, and they cost some drivers their vector paths.
         if options.only_address.is_some() {
             config.rxmode.offloads = offered.rx_offload_capa & sys::WEIR_RX_TCP_CHECKSUM;
@@ -216,7 +277,7 @@ impl Ethdev {
         let mut rx = options.ring_size() as u16;
         // A card that has no speed, such as virtio, is held to its backlog by its ring alone.
         let mut tx = match Card::of(&self.spec).is_some() && offered.speed_capa == 0 {
-            true => descriptors_for(options.device_backlog),
+            true => descriptors_for(options.device_backlog, self.mtu),
             false => TRANSMIT_DESCRIPTORS,
         };
         // SAFETY: the port is ours and stopped, the pool lasts for ever, and null asks for the
@@ -225,6 +286,13 @@ impl Ethdev {
             let configured =
                 sys::rte_eth_dev_configure(port, receive_queues, transmit_queues, &config);
             check("configure", configured)?;
+            if config.rxmode.mtu != 0 {
+                // Some drivers, such as mlx5, tell the device only in this call.
+                match sys::rte_eth_dev_set_mtu(port, config.rxmode.mtu as u16) {
+                    result if result == -libc::ENOTSUP => {}
+                    result => check("set the MTU of", result)?,
+                }
+            }
             let adjusted = sys::rte_eth_dev_adjust_nb_rx_tx_desc(port, &mut rx, &mut tx);
             check("size the rings of", adjusted)?;
             let socket = sys::rte_eth_dev_socket_id(port) as u32;
@@ -268,7 +336,7 @@ impl Ethdev {
         })
     }
 
-    fn info(&self, queues: u16) -> PortInfo {
+    fn info(&self, queues: u16, mtu_in_use: Mtu) -> PortInfo {
         let (mut mac, mut mtu) = (sys::rte_ether_addr::default(), 1500);
         // SAFETY: each call only fills its second argument.
         unsafe {
@@ -280,15 +348,16 @@ impl Ethdev {
             mode: IoMode::Dpdk,
             queues: queues.into(),
             mac: Mac(mac.addr_bytes),
-            mtu: mtu.into(),
+            mtu: u32::from(mtu).max(mtu_in_use.get()),
+            mtu_in_use,
             offloads_checksums: self.offloads_checksums,
         }
     }
 }
 
 /// The longest ring whose full frames fit `backlog`.
-fn descriptors_for(backlog: Bytes) -> u16 {
-    let frames = backlog.0 / MAX_FRAME as u64;
+fn descriptors_for(backlog: Bytes, mtu: Mtu) -> u16 {
+    let frames = backlog.0 / mtu.frame() as u64;
     1 << (frames.clamp(FEWEST_DESCRIPTORS.into(), TRANSMIT_DESCRIPTORS.into())).ilog2()
 }
 

@@ -75,6 +75,7 @@ fn driver(credit: usize) -> (Driver, Arc<AtomicUsize>) {
         queues: 1,
         mac: Mac::BROADCAST,
         mtu: 1500,
+        mtu_in_use: Mtu::STANDARD,
         offloads_checksums: false,
     };
     driver.add(

@@ -36,7 +36,7 @@ fn tcp(ipv6: bool, number: u16, last: bool, payload: &[u8]) -> Vec<u8> {
 }
 
 fn finished(frame: &[u8], offloads: Offloads) -> (Vec<Vec<u8>>, PortCounters) {
-    let mut pool = Pool::new(8).unwrap();
+    let mut pool = Pool::new(8, weir_wire::Mtu::STANDARD).unwrap();
     let (mut counters, mut packets) = Default::default();
     finish(frame, offloads, &mut pool, &mut counters, &mut packets);
     let frames = packets.iter().map(|p| p.bytes().to_vec()).collect();

@@ -1,5 +1,6 @@
 //! AF_XDP ports: a socket on every receive queue, all on the driver's pool.
 
+mod multi_buffer;
 mod open;
 mod program;
 mod queue;
@@ -11,13 +12,14 @@ use std::time::Instant;
 
 use weir_wire::{Bytes, Frame, Rate, wire_size};
 
+use self::multi_buffer::{Arrival, MAX_CHUNK, Unsent, next_fragment};
 pub(crate) use self::open::open;
 pub(crate) use self::queue::Umem;
 use self::queue::{Queue, Xsk};
 use crate::backlog::Backlog;
 use crate::device::{BATCH, Device};
 use crate::interface::TagsKept;
-use crate::pool::{CAPACITY, Pool};
+use crate::pool::Pool;
 use crate::sys::Socket;
 use crate::{Packet, PortCounters, offload};
 
@@ -29,11 +31,12 @@ struct XdpDevice<S = Socket> {
     zero_copy: bool,
     /// Whether the sender can be a kernel that leaves its checksums to the device.
     is_virtual: bool,
-    /// The lengths of the frames that the device has not completed, and their size on the wire.
+    /// The lengths of the descriptors that the device has not completed, and their size on the wire.
     uncompleted: VecDeque<u16>,
     uncompleted_bytes: Bytes,
+    unsent: Unsent,
     backlog: Backlog,
-    /// Arrivals that fitted a large buffer, but are longer than any frame of ours.
+    /// Arrivals that the kernel delivered, but that are longer than any frame of ours.
     oversize: u64,
     _promiscuous: Option<Socket>,
     _tags: Option<TagsKept>,
@@ -48,6 +51,7 @@ impl<S: Xsk> XdpDevice<S> {
             zero_copy,
             is_virtual: false,
             uncompleted_bytes: Bytes::ZERO,
+            unsent: Unsent::default(),
             backlog: Backlog::new(backlog),
             oversize: 0,
             _promiscuous: None,
@@ -75,9 +79,11 @@ impl<S: Xsk> XdpDevice<S> {
 
     fn reap(&mut self, pool: &mut Pool) {
         self.queues[0].completion.consume(u32::MAX, |offset| {
-            // SAFETY: the kernel completes each frame that it was lent once, when it is done.
-            let packet = unsafe { pool.take_back(offset, 0) };
-            pool.free(packet);
+            if self.unsent.complete(offset, pool) {
+                // SAFETY: the kernel completes each descriptor once, and this was the frame's last.
+                let packet = unsafe { pool.take_back(offset, 0) };
+                pool.free(packet);
+            }
             if let Some(length) = self.uncompleted.pop_front() {
                 self.uncompleted_bytes -= wire_size(length.into());
             }
@@ -101,12 +107,12 @@ impl<S: Xsk> Device for XdpDevice<S> {
     fn receive(&mut self, pool: &mut Pool, counters: &mut PortCounters, into: &mut Vec<Packet>) {
         for queue in &mut self.queues {
             queue.credit += queue.receive.consume(BATCH as u32, |arrival| {
-                // SAFETY: the kernel returns each buffer of the fill ring once, with a frame in it.
-                let mut packet = unsafe { pool.take_back(arrival.addr, arrival.len as usize) };
-                if packet.size() > CAPACITY {
-                    self.oversize += 1;
-                    return pool.free(packet);
-                }
+                // SAFETY: the descriptor has just left the receive ring.
+                let mut packet = match unsafe { queue.reassembly.add(arrival, pool) } {
+                    Arrival::Whole(packet) => packet,
+                    Arrival::Partial => return,
+                    Arrival::Oversize => return self.oversize += 1,
+                };
                 if self.is_virtual && offload::complete_if_partial(packet.bytes_mut()) {
                     counters.checksums_completed += 1;
                 }
@@ -129,28 +135,31 @@ impl<S: Xsk> Device for XdpDevice<S> {
         self.reap(pool);
         self.drain();
         let ring = &mut self.queues[0].transmit;
-        let most = ring.size() as usize;
-        let mut left = due.min(BATCH);
+        // A frame is begun only if the ring has room for all its fragments.
+        let most = ring.size() as usize - pool.buffer_size().div_ceil(MAX_CHUNK);
+        let (mut left, mut rest) = (due.min(BATCH), 0..0);
         ring.produce(|| {
-            left = left.checked_sub(1)?;
-            if self.backlog.room() == Bytes::ZERO || self.uncompleted.len() >= most {
-                return None;
+            if rest.is_empty() {
+                left = left.checked_sub(1)?;
+                if self.backlog.room() == Bytes::ZERO || self.uncompleted.len() > most {
+                    return None;
+                }
+                let mut packet = frames.pop_front()?;
+                if !pool.move_from_mbuf(&mut packet) {
+                    counters.drops.tx_no_buffer += 1;
+                    pool.free(packet);
+                    return None;
+                }
+                let (size, start) = (packet.size() as u64, pool.lend(packet));
+                rest = start..start + size;
             }
-            let mut packet = frames.pop_front()?;
-            if !pool.move_from_mbuf(&mut packet) {
-                counters.drops.tx_no_buffer += 1;
-                pool.free(packet);
-                return None;
-            }
-            let length = packet.size();
+            let fragment = next_fragment(&mut rest);
+            let length = fragment.len as usize;
+            self.unsent.add(fragment.addr, pool);
             self.uncompleted.push_back(length as u16);
             self.uncompleted_bytes += wire_size(length);
             self.backlog.add(length);
-            Some(libc::xdp_desc {
-                addr: pool.lend(packet),
-                len: length as u32,
-                options: 0,
-            })
+            Some(fragment)
         });
         self.kick(counters);
         self.reap(pool);

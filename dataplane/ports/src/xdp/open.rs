@@ -6,13 +6,14 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use super::XdpDevice;
+use super::multi_buffer::Unsent;
 use super::program::Program;
 use super::queue::{Binding, Queue, Umem, Xsk};
 use crate::device::Device;
 use crate::interface::{Interface, TagsKept};
 use crate::nic::{Nic, Rings, queues_for_xdp};
 use crate::pool::Pool;
-use crate::sys::Socket;
+use crate::sys::{Plain, Socket};
 use crate::{IoMode, PortError, PortOptions, PortSpec, Trouble, XdpMode, af_packet};
 
 /// How long a restart waits for its predecessor's program to go, as that process exits.
@@ -37,7 +38,12 @@ pub(crate) fn open(
         troubles,
     };
     let failed = |action| move |cause| PortError::of(spec, action, cause);
-    let program = Program::load(options.only_address).map_err(failed("load the XDP program"))?;
+    if pool.is_jumbo() && !has_multi_buffer() {
+        let (interface, mtu) = (interface.name.clone(), pool.mtu());
+        return Err(PortError::NoMultiBuffer { interface, mtu });
+    }
+    let program = Program::load(options.only_address, pool.is_jumbo());
+    let program = program.map_err(failed("load the XDP program"))?;
     let best = opener.best_mode(pool)?;
     let tags = opener.keep_tags()?;
     let (link, mut mode) = opener.attach(&program, best)?;
@@ -73,6 +79,7 @@ pub(crate) fn open(
             .transpose()
             .map_err(failed("enter promiscuous mode"))?,
         _tags: tags,
+        unsent: Unsent::for_pool(pool),
         ..XdpDevice::new(queues, mode == XdpMode::ZeroCopy, options.device_backlog)
     };
     Ok((Box::new(device), IoMode::Xdp(mode)))
@@ -211,6 +218,17 @@ impl Opener<'_> {
 fn can_wake_receive() -> bool {
     let woken = Socket::open(libc::AF_XDP, libc::SOCK_RAW).and_then(|xsk| xsk.wake_receive());
     woken.err().and_then(|error| error.raw_os_error()) != Some(libc::EOPNOTSUPP)
+}
+
+/// Before Linux 6.6, `bind` refuses the flag as invalid before it looks for the interface.
+fn has_multi_buffer() -> bool {
+    let address = libc::sockaddr_xdp {
+        sxdp_family: libc::AF_XDP as u16,
+        sxdp_flags: libc::XDP_USE_SG,
+        ..Plain::zeroed()
+    };
+    let bound = Socket::open(libc::AF_XDP, libc::SOCK_RAW).and_then(|xsk| xsk.bind(address));
+    bound.err().and_then(|error| error.raw_os_error()) != Some(libc::EINVAL)
 }
 
 fn while_busy<T>(patience: Duration, mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {

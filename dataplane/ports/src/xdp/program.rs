@@ -19,6 +19,7 @@ const PROG_TYPE_XDP: u32 = 6;
 const ATTACH_XDP: u32 = 37;
 const FLAG_GENERIC: u32 = 2;
 const FLAG_NATIVE: u32 = 4;
+const XDP_HAS_FRAGS: u32 = 1 << 5;
 const XDP_PASS: i32 = 2;
 const REDIRECT_MAP: i32 = 51;
 
@@ -32,21 +33,32 @@ pub(super) struct Program {
 }
 
 impl Program {
-    /// A program that takes every frame, or only IPv4 and ARP for one address.
-    pub(super) fn load(only_address: Option<Ipv4Addr>) -> io::Result<Self> {
+    /// A program that takes every frame, or only IPv4 and ARP for one address. With
+    /// `fragments`, a driver may run it on a frame that lies in several pages.
+    pub(super) fn load(only_address: Option<Ipv4Addr>, fragments: bool) -> io::Result<Self> {
         // SAFETY: the type, key size, value size and entries of a map hold no pointer.
         let sockets = unsafe { create(MAP_CREATE, &[MAP_TYPE_XSKMAP, 4, 4, MAX_QUEUES])? };
         let mut instructions = only_address.map(address_filter).unwrap_or_default();
         instructions.extend(redirect(sockets.as_raw_fd()));
 
         #[repr(C)]
-        struct Load(u32, u32, u64, u64);
-        let load = Load(
-            PROG_TYPE_XDP,
-            instructions.len() as u32,
-            instructions.as_ptr() as u64,
-            c"MIT OR Apache-2.0".as_ptr() as u64,
-        );
+        struct Load {
+            kind: u32,
+            length: u32,
+            instructions: u64,
+            licence: u64,
+            /// The verifier's log, and the kernel's version.
+            unused: [u32; 5],
+            flags: u32,
+        }
+        let load = Load {
+            kind: PROG_TYPE_XDP,
+            length: instructions.len() as u32,
+            instructions: instructions.as_ptr() as u64,
+            licence: c"MIT OR Apache-2.0".as_ptr() as u64,
+            unused: [0; 5],
+            flags: if fragments { XDP_HAS_FRAGS } else { 0 },
+        };
         // SAFETY: the instructions and the licence outlive the call.
         let code = unsafe { create(PROG_LOAD, &load)? };
         Ok(Self { sockets, code })

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use libc::{SOL_XDP, xdp_desc};
 
+use super::multi_buffer::{MAX_CHUNK, Reassembly};
 use super::ring::Ring;
 use crate::device::BATCH;
 use crate::nic::Rings;
@@ -63,6 +64,7 @@ pub(super) struct Queue<S = Socket> {
     /// How many more buffers it may be lent. A card takes what its own ring holds out of the fill
     /// ring, so the room there is no bound.
     pub(super) credit: u32,
+    pub(super) reassembly: Reassembly,
 }
 
 impl<S> Queue<S> {
@@ -109,11 +111,15 @@ impl Queue {
             let region = libc::xdp_umem_reg {
                 addr: pool.memory().address() as u64,
                 len: pool.memory().length() as u64,
-                chunk_size: pool.buffer_size() as u32,
+                chunk_size: pool.buffer_size().min(MAX_CHUNK) as u32,
                 ..Plain::zeroed()
             };
             queue.socket.set(SOL_XDP, libc::XDP_UMEM_REG, region)?;
             address.sxdp_flags = mode | libc::XDP_USE_NEED_WAKEUP;
+            // Sockets that share the UMEM inherit this (`xsk_bind`).
+            if pool.is_jumbo() {
+                address.sxdp_flags |= libc::XDP_USE_SG;
+            }
             queue.socket.bind(address)?;
             *owner = Some(queue.socket.try_clone()?);
         }
@@ -141,6 +147,7 @@ impl Queue {
             transmit: map_ring(&socket, transmit, &at.tx, sending)?,
             completion: map_ring(&socket, completion, &at.cr, sending)?,
             credit: rings.quota,
+            reassembly: Reassembly::default(),
             socket,
         })
     }

@@ -154,7 +154,8 @@ impl Bench {
     fn new(model: Model, queues: u32, mut options: PortOptions) -> Self {
         options.share_among(queues);
         let rings = nic(model.driver, queues, model.ring).rings(&options, true);
-        let mut pool = Pool::new((rings.buffers(queues) + Self::FRAMES) as u32).unwrap();
+        let buffers = rings.buffers(queues) + Self::FRAMES;
+        let mut pool = Pool::new(buffers as u32, weir_wire::Mtu::STANDARD).unwrap();
         let queue = |number| {
             let ([fill, far_fill], [receive, far_receive]) = (ends(rings.fill), ends(rings.fill));
             let [transmit, far_transmit] = ends(rings.transmit);
@@ -182,6 +183,7 @@ impl Bench {
                 transmit,
                 completion,
                 credit: rings.quota,
+                reassembly: Default::default(),
             };
             queue.refill(&mut pool);
             queue

@@ -9,7 +9,7 @@ use weir_controller::bmv2::{Kind, Report};
 use weir_scenario::Plan;
 use weir_wire::header::shim::{self, Flags, Shim};
 use weir_wire::header::{Ecn, Ethernet, Ipv4};
-use weir_wire::{Frame, Io, MAX_FRAME, Node, PortId, Rate, Span, Time, Transit};
+use weir_wire::{Frame, Io, Mtu, Node, PortId, Rate, Span, Time, Transit};
 use zerocopy::IntoBytes;
 
 use super::Error;
@@ -38,7 +38,7 @@ pub(super) fn dilation(plan: &Plan, fabric: &mut Fabric<'_>) -> Result<f64, Erro
     config.ports[edge.port.index()].link.rate = Some(Rate::from_gbps(400));
     let mut running = fabric.start(&[(edge.node, &config)], 1.0)?;
     let port = PortId(first_port(plan, edge.node).0 + edge.port.0);
-    let frame = request(fabric.setup.kind, host.address());
+    let frame = request(fabric.setup.kind, host.address(), plan.mtu());
 
     let priority = Priority::real_time([&running[0].process]);
     // The best of three, since noise only ever makes a machine look slower.
@@ -68,18 +68,18 @@ pub(super) fn dilation(plan: &Plan, fabric: &mut Fabric<'_>) -> Result<f64, Erro
 }
 
 /// A full frame for `to` that gives the program of that `kind` all its work to do.
-pub(super) fn request(kind: Kind, to: Ipv4Addr) -> Vec<u8> {
+pub(super) fn request(kind: Kind, to: Ipv4Addr, mtu: Mtu) -> Vec<u8> {
     let tag = match kind {
         Kind::Rcp => shim::Rcp::TAG,
         Kind::D3 => shim::D3::TAG,
         Kind::Pdq => shim::Pdq::TAG,
         _ => shim::Ranked::TAG,
     };
-    let payload = MAX_FRAME - Ethernet::LEN - Ipv4::LEN;
+    let payload = mtu.frame() - Ethernet::LEN - Ipv4::LEN;
     let ip = Ipv4::new(to, to, Ipv4::SHIM, Ecn::Capable0, payload);
     let (ether_type, head) = (Ethernet::IPV4.to_be_bytes(), [tag, Flags::REQUEST.bits()]);
     let mut frame = [&[2; 12], &ether_type[..], ip.as_bytes(), &head].concat();
-    frame.resize(MAX_FRAME, 0);
+    frame.resize(mtu.frame(), 0);
     frame
 }
 

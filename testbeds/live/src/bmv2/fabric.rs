@@ -15,10 +15,10 @@ use weir_wire::{Frame, Io, Node, PortId, Time};
 use super::process::Process;
 use super::{Error, Setup};
 use crate::namespace::{Namespace, allow_descriptors};
-use crate::network::{HOST_BUFFERS, MAX_QUEUE_BUFFERS, ends, frames_in, queue_capacity};
+use crate::network::{HOST_BUFFERS, affordable, ends, frames_in, queue_capacity};
 
-/// Room for a full frame behind a report.
-const MTU: u32 = 1600;
+/// What a veth carries beyond the scenario's MTU: room for a report in front of a full frame.
+const REPORT_ROOM: u32 = 64;
 const FIRST_THRIFT_PORT: u16 = 9090;
 /// The slots of all receive rings together, of 2 KiB each.
 const RING_SLOTS: usize = 1 << 15;
@@ -112,7 +112,7 @@ impl<'a> Fabric<'a> {
             frames_in(link, link.delay + link.impairments.reorder_delay) + HOST_BUFFERS
         });
         let held = in_flight.fold(queue_capacity(&plan.switches), usize::saturating_add);
-        let driver = Driver::new(held.min(MAX_QUEUE_BUFFERS))?;
+        let driver = Driver::with_mtu(affordable(held, plan.mtu()), plan.mtu())?;
         Self::around(plan, setup, switch_nodes(plan), driver)
     }
 
@@ -131,13 +131,15 @@ impl<'a> Fabric<'a> {
             .raise("lo", None)
             .map_err(crate::Error::Namespace)?;
         for pair in &ports {
-            let added = namespace.add_veth(&pair[0], &pair[1]);
-            let widen = |name: &String| namespace.raise(name, Some(MTU));
-            let added = added.and_then(|()| pair.iter().try_for_each(widen));
+            let added = namespace.add_veth(&pair[0], &pair[1], plan.mtu().get() + REPORT_ROOM);
             added.map_err(crate::Error::Veth)?;
         }
         let mut options = PortOptions::default();
-        options.ring = 1 << (RING_SLOTS / ports.len()).ilog2().clamp(6, 10);
+        options.ring = 1
+            << (RING_SLOTS / Driver::buffer_scale(plan.mtu()) / ports.len())
+                .max(1)
+                .ilog2()
+                .clamp(6, 10);
         let open = || {
             for [interface, _] in ports {
                 let backend = Backend::Packet;
@@ -178,7 +180,7 @@ impl<'a> Fabric<'a> {
         };
         let load = |(mut process, &(_, config)): (Process, &(_, _))| {
             let client = within(&self.namespace, || process.connect())?;
-            let switch = Switch::load(client, config, environment);
+            let switch = Switch::load_with_mtu(client, config, environment, self.plan.mtu());
             let switch = switch.map_err(|cause| process.explain(cause))?;
             Ok(Running { process, switch })
         };

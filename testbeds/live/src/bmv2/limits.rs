@@ -2,7 +2,7 @@
 
 use weir_scenario::Plan;
 use weir_switch::Depth;
-use weir_wire::{MAX_FRAME, Rate, Span, wire_size};
+use weir_wire::{Rate, Span};
 
 use crate::tolerance::{BUNCH, Tolerance};
 
@@ -23,7 +23,7 @@ impl Limits {
         let (mut lag, mut queueing) = (Span::ZERO, Span::ZERO);
         for port in plan.switches.iter().flat_map(|switch| &switch.ports) {
             let rate = port.link.rate.unwrap_or(Rate::MAX_LINK);
-            let frame_time = rate.time_for(wire_size(MAX_FRAME));
+            let frame_time = rate.time_for(plan.mtu().wire_size());
             lag = lag.max(frame_time * BUNCH);
             queueing = queueing.max(match port.buffer {
                 Depth::Packets(packets) => frame_time * packets.into(),

@@ -53,7 +53,7 @@ impl Installation {
         closed.map_err(|cause| running.process.explain(cause))?;
 
         // A full frame is paced. One with a bad checksum is returned express, with its report.
-        let paced = request(Kind::Ecn, host.address());
+        let paced = request(Kind::Ecn, host.address(), plan.mtu());
         let mut express = paced.clone();
         express[Ethernet::LEN + Ipv4::LEN - 1] ^= 1;
         let mut nodes = [Offer {

@@ -340,8 +340,9 @@ impl<'r> Border<'r> {
             let src = port.own.address.unwrap_or_else(|| other_than(far.address));
             let dst = far.address.unwrap_or_else(|| other_than(Some(src)));
             for &kind in probe::kinds(self.plan) {
-                let frame =
-                    macs.map(|macs| Probe { from, to, kind }.frame(self.run, macs, [src, dst]));
+                let frame = macs.map(|macs| {
+                    Probe { from, to, kind }.frame(self.run, self.plan.mtu(), macs, [src, dst])
+                });
                 self.outbox.extend(frame.map(|frame| (from.port, frame)));
             }
         }

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use weir_controller::{Endpoint, NodeId, Topology};
 use weir_scenario::Plan;
-use weir_wire::header::Ethernet;
-use weir_wire::{MAX_FRAME, Span};
+use weir_wire::{Mtu, Span};
 
 use super::probe::{self, Findings, Kind, Probe, Sighting};
 use super::roster::{Crossing, Roster};
@@ -137,8 +136,13 @@ impl<'a> Survey<'a> {
         let lacking = partners.iter().map(worst).collect::<Option<Vec<_>>>()?;
         let kind = lacking.into_iter().max()?;
         let far = self.topology.name(self.topology.link(end).peer.node);
-        (partners.len() > 1 && !blamed.contains(&end))
-            .then(|| blocked(kind, &format!("between {} and {far}", self.name(end))))
+        (partners.len() > 1 && !blamed.contains(&end)).then(|| {
+            blocked(
+                kind,
+                self.topology.mtu(),
+                &format!("between {} and {far}", self.name(end)),
+            )
+        })
     }
 
     /// What is wrong between two ports, of which `from` does not reach `to`.
@@ -150,9 +154,15 @@ impl<'a> Survey<'a> {
             .filter(|pair| self.failed.get(pair) == Some(&Kind::Small));
         let astray = silent.find_map(|pair| self.astray(pair));
         astray.unwrap_or_else(|| match back {
-            Some(&back) if back == out => blocked(out, &format!("between {near} and {far}")),
-            Some(&back) if back < out => blocked(back, &format!("from {far} to {near}")),
-            _ => blocked(out, &format!("from {near} to {far}")),
+            Some(&back) if back == out => blocked(
+                out,
+                self.topology.mtu(),
+                &format!("between {near} and {far}"),
+            ),
+            Some(&back) if back < out => {
+                blocked(back, self.topology.mtu(), &format!("from {far} to {near}"))
+            }
+            _ => blocked(out, self.topology.mtu(), &format!("from {near} to {far}")),
         })
     }
 
@@ -217,15 +227,14 @@ fn sightings(findings: &BTreeMap<NodeId, Findings>) -> impl Iterator<Item = (Nod
 }
 
 /// Says that probes of this `kind` do not pass on a `path`.
-fn blocked(kind: Kind, path: &str) -> String {
+fn blocked(kind: Kind, mtu: Mtu, path: &str) -> String {
     match kind {
         Kind::Small => format!(
             "no frame passes {path}; check the cable, its VLAN, and that the network admits the \
              nodes' `address` and `mac`, or raise `cable_timeout` if it is slow to forward"
         ),
         Kind::Full => format!(
-            "only small frames pass {path}; raise the MTU to {} all along the way",
-            MAX_FRAME - Ethernet::LEN
+            "only small frames pass {path}; raise the MTU to {mtu} all along the way, or lower topology.mtu"
         ),
         Kind::Shim => format!(
             "TCP passes {path}, but not IP protocol 253, which this scenario's transport uses; \

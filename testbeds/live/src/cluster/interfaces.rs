@@ -9,8 +9,8 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 use weir_controller::Topology;
 use weir_ports::{Backend, Driver, InterfaceSettings, PortOptions, PortSpec, start_dpdk};
 use weir_scenario::{Addressing, Setting};
-use weir_wire::PortId;
 use weir_wire::header::Mac;
+use weir_wire::{Mtu, PortId};
 
 use super::channel::Failure;
 use super::messages::Assignment;
@@ -79,7 +79,11 @@ pub(super) fn open(
         // A loop that wakes late finds a ring's worth of frames overdue.
         buffers += spec.buffers(&common)? + common.ring as usize;
     }
-    let mut driver = Driver::new(buffers)?;
+    let mut driver = match topology.mtu() {
+        // A smaller MTU is then named by the check of the cables, along with any other fault.
+        Mtu::STANDARD => Driver::new(buffers)?,
+        mtu => Driver::with_mtu(buffers, mtu)?,
+    };
     let opened = specs.iter().zip(&options);
     let opened = opened.map(|(spec, options)| driver.open(0, spec, options));
     let opened: Vec<_> = opened.collect::<Result<_, _>>()?;

@@ -25,7 +25,7 @@ use crate::MAX_DILATION;
 use crate::bmv2::Lone;
 use crate::linux::{self, Door, Either};
 use crate::loops::NICENESS;
-use crate::network::{HOST_BUFFERS, MAX_QUEUE_BUFFERS, frames_in, queue_capacity};
+use crate::network::{HOST_BUFFERS, affordable, frames_in, queue_capacity};
 
 /// A node with its ports open.
 pub(super) struct Seat<'p> {
@@ -76,9 +76,7 @@ impl<'p> Seat<'p> {
         let links = topology.ports(node).iter();
         let in_flight =
             links.map(|link| frames_in(link, link.delay + link.impairments.reorder_delay));
-        let buffers = in_flight
-            .fold(queued, usize::saturating_add)
-            .min(MAX_QUEUE_BUFFERS);
+        let buffers = affordable(in_flight.fold(queued, usize::saturating_add), plan.mtu());
         let Interfaces {
             mut driver,
             stations,

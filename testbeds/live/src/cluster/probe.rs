@@ -11,7 +11,7 @@ use weir_controller::{Endpoint, NodeId, Topology};
 use weir_hoststack::Signal;
 use weir_scenario::Plan;
 use weir_wire::header::{Datagram, Ecn, Ethernet, Ipv4, Mac, Tcp, TcpFlags, TcpOptions};
-use weir_wire::{MAX_FRAME, PortId};
+use weir_wire::{Mtu, PortId};
 use zerocopy::network_endian::{U16, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
@@ -83,11 +83,17 @@ struct Payload {
 
 impl Probe {
     /// The frame of this probe in `run`, between the source and destination given.
-    pub(super) fn frame(self, run: u64, macs: [Mac; 2], [src, dst]: [Ipv4Addr; 2]) -> Vec<u8> {
+    pub(super) fn frame(
+        self,
+        run: u64,
+        mtu: Mtu,
+        macs: [Mac; 2],
+        [src, dst]: [Ipv4Addr; 2],
+    ) -> Vec<u8> {
         const HEADERS: usize = Ethernet::LEN + Ipv4::LEN;
         let (size, protocol) = match self.kind {
             Kind::Small => (HEADERS + Tcp::LEN + size_of::<Payload>(), Ipv4::TCP),
-            Kind::Full => (MAX_FRAME, Ipv4::TCP),
+            Kind::Full => (mtu.frame(), Ipv4::TCP),
             Kind::Shim => (HEADERS + Tcp::LEN + size_of::<Payload>(), Ipv4::SHIM),
         };
         let payload = Payload {

@@ -13,6 +13,7 @@ use netlink_packet_route::route::{
 };
 use netlink_packet_route::{AddressFamily, RouteNetlinkMessage};
 use weir_scenario::LinuxHost;
+use weir_wire::Mtu;
 use weir_wire::header::Mac;
 
 use crate::Error;
@@ -29,6 +30,7 @@ const RTAX_CC_ALGO: u16 = 16;
 pub(super) fn boot(
     name: &str,
     address: Ipv4Addr,
+    mtu: Mtu,
     settings: &LinuxHost,
 ) -> Result<(Namespace, File), Error> {
     let namespace = Namespace::new().map_err(Error::Namespace)?;
@@ -39,7 +41,7 @@ pub(super) fn boot(
         Ok::<_, Error>((tap, index, tune(name, settings)?))
     });
     let (tap, index, by_route) = made.map_err(Error::Namespace)??;
-    connect(&namespace, index, address, by_route).map_err(Error::Namespace)?;
+    connect(&namespace, index, address, mtu, by_route).map_err(Error::Namespace)?;
     Ok((namespace, tap))
 }
 
@@ -89,6 +91,7 @@ fn connect(
     namespace: &Namespace,
     index: u32,
     address: Ipv4Addr,
+    mtu: Mtu,
     congestion_control: Option<&str>,
 ) -> io::Result<()> {
     namespace.raise("lo", None)?;
@@ -97,6 +100,7 @@ fn connect(
     link.header.change_mask = link.header.flags;
     let mac = Mac::derived_from(address).0.to_vec();
     link.attributes.push(LinkAttribute::Address(mac));
+    link.attributes.push(LinkAttribute::Mtu(mtu.get()));
     namespace.ask(RouteNetlinkMessage::NewLink(link), 0)?;
 
     let mut own = AddressMessage::default();

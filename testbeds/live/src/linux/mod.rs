@@ -46,7 +46,7 @@ impl Machine {
     fn boot(plan: &Plan, host: NodeId, settings: &LinuxHost) -> Result<Self, Error> {
         allow_all_descriptors();
         let (name, address) = (plan.topology.name(host).to_owned(), host.address());
-        let (namespace, tap) = kernel::boot(&name, address, settings)?;
+        let (namespace, tap) = kernel::boot(&name, address, plan.mtu(), settings)?;
         Ok(Self {
             name,
             address,

@@ -10,7 +10,7 @@ use weir_controller::NodeId;
 use weir_rig::HostQueue;
 use weir_scenario::Plan;
 use weir_wire::header::{Ethernet, Mac};
-use weir_wire::{Frame, Io, Link, LinkConfig, MAX_FRAME, PortId, Random, Time};
+use weir_wire::{Frame, Io, Link, LinkConfig, Mtu, PortId, Random, Time};
 
 /// The frames that may wait for the link: Linux's usual `txqueuelen`.
 const QUEUE: usize = 1000;
@@ -19,6 +19,9 @@ const BATCH: usize = 256;
 
 pub(super) struct Nic {
     tap: File,
+    mtu: Mtu,
+    /// Takes each frame from the kernel. Its one byte to spare shows a frame that is too long.
+    buffer: Vec<u8>,
     pub(super) link: Link,
     /// The frames that wait, each with when it came.
     queue: VecDeque<(Time, Vec<u8>)>,
@@ -38,6 +41,8 @@ impl Nic {
         let random = |purpose| Random::new(plan.seed, purpose, host.address().to_bits().into());
         Self {
             tap,
+            mtu: plan.mtu(),
+            buffer: vec![0; plan.mtu().frame() + 1],
             link: Link::new(PortId(0), config, random("host link"))
                 .with_jitter(plan.jitter(host), random("jitter")),
             queue: VecDeque::new(),
@@ -59,12 +64,11 @@ impl Nic {
     /// Queues what the kernel has sent.
     pub(super) fn collect(&mut self, now: Time, io: &mut impl Io) {
         self.transmit(now, io);
-        let mut buffer = [0; MAX_FRAME + 1];
         for _ in 0..BATCH {
-            let Ok(size @ 1..) = self.tap.read(&mut buffer) else {
+            let Ok(size @ 1..) = self.tap.read(&mut self.buffer) else {
                 return;
             };
-            if size > MAX_FRAME || self.queue.len() == QUEUE {
+            if size > self.mtu.frame() || self.queue.len() == QUEUE {
                 self.meters.drops += 1;
                 continue;
             }
@@ -72,7 +76,7 @@ impl Nic {
                 self.link.idle_until(self.clock);
             }
             self.queue
-                .push_back((self.clock, addressed(&buffer[..size])));
+                .push_back((self.clock, addressed(&self.buffer[..size])));
             self.transmit(now, io);
         }
     }

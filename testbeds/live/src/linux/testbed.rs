@@ -11,7 +11,7 @@ use weir_controller::{Attachment, Endpoint};
 use weir_hoststack::Host;
 use weir_ports::Driver;
 use weir_scenario::{LinuxHost, Plan};
-use weir_switch::Switch;
+use weir_switch::{Switch, SwitchConfig};
 use weir_wire::{DelayLine, Io, Node, PortId, Span, Time, Transit};
 
 use super::{Door, Machine};
@@ -72,11 +72,16 @@ impl<'p> Testbed<'p> {
         let held = plan.switches.iter().map(control::frames_held);
         let frames = held.fold(MAX_QUEUE_BUFFERS, usize::max);
         let (agent, attendant) = watch::attach(plan, Access::Change { frames });
+        let switch = |config: &SwitchConfig| {
+            let mut switch = Switch::new(config.clone());
+            switch.set_mtu(plan.mtu());
+            switch
+        };
         let testbed = Self {
             _door: Door::open(machines(&hosts))?,
             plan,
             hosts,
-            switches: plan.switches.iter().cloned().map(Switch::new).collect(),
+            switches: plan.switches.iter().map(switch).collect(),
             in_flight: DelayLine::default(),
             received: Vec::from_iter(plan.switches.iter().map(|s| vec![0; s.ports.len()])),
             reached: Time::ZERO,

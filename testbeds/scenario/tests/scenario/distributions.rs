@@ -81,6 +81,18 @@ fn the_mean_on_the_wire_is_that_of_the_sizes_drawn() {
             let total: u64 = drawn.map(|size| size.0 + size.0.div_ceil(1448) * 90).sum();
             let ratio = total as f64 / f64::from(DRAWS) / sizes.mean_wire_bytes();
             assert!((ratio - 1.0).abs() < 1e-5, "{unit}, {sampling}: {ratio}");
+            // 730 B a segment is half a packet. At other MTUs, packets are not rounded up first.
+            for mtu in [576, 782, 9000].map(|bytes| weir_wire::Mtu::try_from(bytes).unwrap()) {
+                let drawn = (0..DRAWS / 10).map(|n| (f64::from(n) + 0.5) / f64::from(DRAWS / 10));
+                let total: u64 = drawn
+                    .map(|share| mtu.wire_bytes(sizes.quantile(share)).0)
+                    .sum();
+                let ratio = total as f64 / f64::from(DRAWS / 10) / sizes.mean_wire_bytes_at(mtu);
+                assert!(
+                    (ratio - 1.0).abs() < 1e-4,
+                    "{unit}, {sampling}, {mtu}: {ratio}"
+                );
+            }
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod coflows;
 mod distributions;
+mod fabrics;
 mod files;
 mod inventory;
 mod network;

@@ -9,6 +9,7 @@ mod faults;
 mod hedera;
 mod invariants;
 mod jitter;
+mod links;
 mod pfabric;
 mod rates;
 mod recovery;
