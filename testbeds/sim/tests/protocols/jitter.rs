@@ -98,3 +98,21 @@ fn reno_times_out_in_every_large_incast_and_seeds_differ() {
         assert!(rounds >= 30, "{senders} senders: {rounds} of 200 rounds");
     }
 }
+
+/// Equal answers leave Reno's windows alike, and so some counts of senders escape: 27 to 29 time
+/// out in under 5% of rounds. `docs/comparisons.md` has the cause.
+#[test]
+fn no_count_of_senders_escapes_timeouts_when_answers_vary() {
+    let timed_out = |senders: u32, more: &str| {
+        let overrides = format!(
+            "transport.kind=reno traffic.0.from=h1..h{senders} traffic.0.rounds=100 {more}"
+        );
+        Run::example("incast", &overrides).summary.incasts[0].rounds_with_timeouts
+    };
+    for senders in [25, 28, 33] {
+        let rounds = timed_out(senders, "traffic.0.bytes=500KB..1500KB");
+        assert!(rounds >= 25, "{senders} senders: {rounds} of 100 rounds");
+    }
+    // With 25 senders the timeouts are for lost retransmissions, which RACK finds.
+    assert!(timed_out(25, "transport.rack=true") < timed_out(25, "") / 5);
+}
