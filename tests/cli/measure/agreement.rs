@@ -1,18 +1,22 @@
 //! Every figure in a plot or a series equals the summary's, whatever the scenario.
 
-use serde_json::Value;
-use weir_wire::Random;
+use std::collections::HashMap;
 
-use super::{Row, field, measured, rows_with};
+use serde_json::Value;
+use weir_wire::{Bytes, Random, Rate};
+
+use super::{Row, field, measured};
 use crate::support::{Folder, number, port};
+
+const TRANSPORTS: [&str; 9] = [
+    "reno", "dctcp", "d2tcp", "l2dct", "pfabric", "rcp", "d3", "pdq", "baraat",
+];
 
 /// A small scenario of any transport, shape, traffic and measured time.
 fn draw(seed: u64) -> String {
     let mut random = Random::new(seed, "scenario", 0);
     let mut pick = |choices: &[&'static str]| choices[random.below(choices.len() as u64) as usize];
-    let transport = pick(&[
-        "reno", "dctcp", "d2tcp", "l2dct", "pfabric", "rcp", "d3", "pdq", "baraat",
-    ]);
+    let transport = pick(&TRANSPORTS);
     let shape = pick(&[
         "kind = 'star', hosts = 8",
         "kind = 'dumbbell', hosts = 8",
@@ -50,11 +54,34 @@ fn draw(seed: u64) -> String {
     )
 }
 
+/// From 1 to 1,000 flows into one port of any rate, for the time of 4,000 frames. The lengths of
+/// the lists have no common factor, so their members meet in ever new combinations.
+fn draw_crowd(seed: u64) -> String {
+    let index = seed as usize;
+    let transport = TRANSPORTS[index % 9];
+    let rate = Rate::from_mbps([1, 10, 100, 1_000, 40_000, 100_000, 400_000][index % 7]);
+    let flows = [1, 3, 65, 300, 1000][index % 5];
+    let mut random = Random::new(seed, "crowd", 0);
+    let buffer = 16 << random.below(7);
+    let traffic = match random.chance(0.5) {
+        true => "kind = 'long'".into(),
+        false => format!("kind = 'flow', bytes = {}", 4_000_000 / flows),
+    };
+    let senders = Vec::from_iter((0..flows).map(|flow| format!("h{}", 1 + flow % 16)));
+    let [delay, warmup, duration] =
+        [2, 500, 4000].map(|frames| rate.time_for(Bytes(frames * 1538)).as_nanos());
+    format!(
+        "seed = {seed}\nduration = '{duration}ns'\nwarmup = '{warmup}ns'\n\
+         transport = '{transport}'\nswitch = {{ buffer = '{buffer}pkt' }}\n\
+         topology = {{ kind = 'star', hosts = 17, rate = '{rate}', delay = '{delay}ns' }}\n\
+         traffic = [{{ {traffic}, to = 'h0', from = {senders:?} }}]\n"
+    )
+}
+
 #[test]
 fn plots_and_series_agree_with_the_summary() {
     let mut drawn = Vec::new();
-    for seed in 0..60 {
-        let scenario = draw(seed);
+    for scenario in (0..60).map(draw).chain((0..18).map(draw_crowd)) {
         println!("{scenario}");
         let folder = Folder::with_scenario(&scenario);
         assert_plots_agree(&folder, &folder.run("--out out"));
@@ -219,12 +246,10 @@ fn assert_goodput(folder: &Folder, points: &[Row], summary: &Value) {
     let drawn = rates.sum::<f64>() / intervals;
 
     // The summary leaves out only what a flow's sender never learnt of.
-    let unacknowledged = folder.rows("out/flows.csv").into_iter().map(|flow| {
-        let series = rows_with(folder, "out/flow-series.csv", "id", &flow["id"]);
-        series.last().map_or(0.0, |last| {
-            field(last, "arrived_bytes") - field(last, "acked_bytes")
-        })
-    });
+    let samples = folder.rows("out/flow-series.csv");
+    let last: HashMap<_, _> = samples.iter().map(|row| (&row["id"], row)).collect();
+    let unacknowledged =
+        (last.values()).map(|last| field(last, "arrived_bytes") - field(last, "acked_bytes"));
     let margin = unacknowledged.sum::<f64>() * 8e9 / (until - from);
     let goodput = number(summary, "/goodput_bps");
     let range = goodput * (1.0 - 1e-4)..=goodput * (1.0 + 1e-4) + margin;

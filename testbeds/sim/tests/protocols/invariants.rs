@@ -4,25 +4,41 @@
 //! ```sh
 //! WEIR_CASES=0..1000 cargo test --workspace --test protocols invariants
 //! ```
+//!
+//! `tests/cli/measure/agreement.rs` holds plots to the summary over the same range.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use weir_wire::{Bytes, Random, Rate, Span};
 
 use crate::{Run, TRANSPORTS, wire_bits};
 
-/// Senders on a star, all with h0 as their receiver.
+const USUAL_CASES: Range<u64> = 0..45;
+const MBPS: [u64; 8] = [1, 10, 100, 1_000, 10_000, 40_000, 100_000, 400_000];
+
+/// Flows through one bottleneck.
 struct Case {
     seed: u64,
     kind: &'static str,
+    /// That of the bottleneck.
     rate: Rate,
-    /// In full frames, as is `buffer`, whose default is `None`.
+    shape: Shape,
+    /// In full frames at the bottleneck, as is `buffer`, whose default is `None`.
     delay: f64,
     buffer: Option<u64>,
     flows: u64,
     senders: u64,
     handshake: bool,
     random: Random,
+}
+
+#[derive(Clone, Copy)]
+enum Shape {
+    /// All send to one host.
+    Star,
+    /// Each sender has its own receiver, on links of this rate, and the core is the bottleneck.
+    Dumbbell(Rate),
 }
 
 /// From `least` to `most`, with equal odds for each order of magnitude.
@@ -33,13 +49,19 @@ fn log_uniform(random: &mut Random, least: f64, most: f64) -> f64 {
 impl Case {
     fn draw(seed: u64) -> Self {
         let mut random = Random::new(seed, "invariants", 0);
-        let mbps = [1, 10, 100, 1_000, 10_000, 40_000, 100_000, 400_000];
-        let flows = log_uniform(&mut random, 1.0, 1400.0).min(1000.0) as u64;
+        let flows = log_uniform(&mut random, 1.0, 2000.0).min(1000.0) as u64;
+        let mbps = MBPS[random.below(8) as usize];
         Self {
             seed,
             kind: TRANSPORTS[seed as usize % TRANSPORTS.len()],
-            rate: Rate::from_mbps(mbps[random.below(8) as usize]),
-            delay: log_uniform(&mut random, 0.05, 50.0),
+            rate: Rate::from_mbps(mbps),
+            shape: match random.below(4) {
+                0 => Shape::Dumbbell(Rate::from_mbps(mbps)),
+                1 => Shape::Dumbbell(Rate::from_mbps((10 * mbps).min(400_000))),
+                _ => Shape::Star,
+            },
+            // A link's delay is at most a second, which is 81 frames at 1 Mb/s.
+            delay: log_uniform(&mut random, 0.05, if mbps > 1 { 250.0 } else { 50.0 }),
             buffer: (random.chance(0.5)).then(|| log_uniform(&mut random, 16.0, 2000.0) as u64),
             flows,
             senders: if random.chance(0.7) {
@@ -59,19 +81,35 @@ impl Case {
 
     /// The frames that the idle path holds.
     fn bdp(&self) -> f64 {
-        4.0 * self.delay + 3.0
+        match self.shape {
+            Shape::Star => 4.0 * self.delay + 3.0,
+            Shape::Dumbbell(_) => 6.0 * self.delay + 4.0,
+        }
     }
 
     /// No less than the buffer, in frames.
     fn most_queued(&self) -> f64 {
-        let usual = 60 + self.rate.as_bps() / 50_000_000;
+        let usual = (60 + self.rate.as_bps() / 50_000_000).max(4 * self.bdp() as u64);
         self.buffer.unwrap_or(usual).max(1000) as f64
     }
 
     /// Runs with the top-level `settings`, and the keys of `traffic` for every flow.
     fn run(&self, settings: &str, traffic: &str) -> (Run, String) {
-        let hosts = (0..self.flows).map(|flow| format!("'h{}'", 1 + flow % self.senders));
-        let entries = hosts.map(|from| format!("{{ from = {from}, to = 'h0', {traffic} }}"));
+        let (rate, flows, senders) = (self.rate, self.flows, self.senders);
+        let shape = match self.shape {
+            Shape::Star => format!("kind = 'star', hosts = {}, rate = '{rate}'", senders + 1),
+            Shape::Dumbbell(edge) => format!(
+                "kind = 'dumbbell', hosts = {}, rate = '{edge}', core_rate = '{rate}'",
+                2 * senders
+            ),
+        };
+        let entries = (0..flows).map(|flow| flow % senders).map(|from| {
+            let to = match self.shape {
+                Shape::Star => senders,
+                Shape::Dumbbell(_) => senders + from,
+            };
+            format!("{{ from = 'h{from}', to = 'h{to}', {traffic} }}")
+        });
         let entries = Vec::from_iter(entries);
         let buffer = self.buffer.map(|frames| format!("buffer = '{frames}pkt'"));
         // Above 1 Gb/s the default of 10 ms shrinks with a frame's time, so that runs can be short.
@@ -80,12 +118,10 @@ impl Case {
             .min(Span::from_millis(10));
         let toml = format!(
             "seed = {}\n{settings}\n\
-             topology = {{ kind = 'star', hosts = {}, rate = '{}', delay = '{}ps' }}\n\
+             topology = {{ {shape}, delay = '{}ps' }}\n\
              switch = {{ {} }}\n\
              transport = {{ kind = '{}', handshake = {}, min_rto = '{}ps' }}\n",
             self.seed,
-            self.senders + 1,
-            self.rate,
             self.time(self.delay).as_picos(),
             buffer.unwrap_or_default(),
             self.kind,
@@ -93,17 +129,17 @@ impl Case {
             min_rto.as_picos(),
         );
         let run = Run::text(&format!("{toml}traffic = [{}]", entries.join(",")), "");
-        let (flows, senders) = (self.flows, self.senders);
-        (
-            run,
-            format!("{toml}# {flows} flows from {senders} hosts: {traffic}"),
-        )
+        let case = format!("{toml}# {flows} flows from {senders} hosts: {traffic}");
+        self.assert_within_the_link(&run, &case);
+        (run, case)
     }
 
+    /// Over the whole run by what was acknowledged, and after the warm-up by what the summary says.
     fn assert_within_the_link(&self, run: &Run, case: &str) {
         let delivered = wire_bits(run.records.flows.iter().map(|flow| flow.acked).sum());
         let most = self.rate.as_bps() as f64 * run.records.end.elapsed().as_secs_f64();
         assert!(delivered <= most, "{case}");
+        assert!(run.summary.goodput_bps <= self.rate.as_bps(), "{case}");
     }
 
     /// The share of the link that long flows fill. `docs/protocols.md` has the exceptions.
@@ -128,11 +164,23 @@ fn cases() -> impl Iterator<Item = Case> {
     };
     let asked = std::env::var("WEIR_CASES").ok();
     let asked = asked.map(|text| range(text).expect("WEIR_CASES is a count, or a range as 5..9"));
-    asked.unwrap_or(0..36).map(Case::draw)
+    asked.unwrap_or(USUAL_CASES).map(Case::draw)
+}
+
+#[test]
+fn the_usual_cases_reach_every_transport_and_rate_and_both_ends_of_the_counts() {
+    let drawn = |of: fn(Case) -> u64| BTreeSet::from_iter(USUAL_CASES.map(Case::draw).map(of));
+    let kinds = BTreeSet::from_iter(USUAL_CASES.map(|seed| Case::draw(seed).kind));
+    assert_eq!(kinds, TRANSPORTS.into());
+    assert_eq!(drawn(|case| case.rate.as_bps() / 1_000_000), MBPS.into());
+    assert!(drawn(|case| case.flows).is_superset(&[1, 1000].into()));
+    let buffers = drawn(|case| case.buffer.map_or(0, |frames| frames.ilog10().into()));
+    assert_eq!(buffers, [0, 1, 2, 3].into());
 }
 
 #[test]
 fn every_sized_flow_ends() {
+    let mut faults = Vec::new();
     for mut case in cases() {
         let most = 1e7 / case.flows as f64;
         let bytes = log_uniform(&mut case.random, 100.0, most) as u64;
@@ -141,13 +189,11 @@ fn every_sized_flow_ends() {
         let gave_up = run.records.end.elapsed() >= Span::from_secs(30)
             && case.rate == Rate::MIN_LINK
             && case.buffer.is_some_and(|frames| frames < 2 * case.flows);
-        assert!(
-            run.summary.flows.completed == case.flows || gave_up,
-            "{text}"
-        );
-        assert!(run.summary.goodput_bps <= case.rate.as_bps(), "{text}");
-        case.assert_within_the_link(&run, &text);
+        if run.summary.flows.completed < case.flows && !gave_up {
+            faults.push(format!("{text}\n# {:?}", run.summary.warnings));
+        }
     }
+    assert!(faults.is_empty(), "{}", faults.join("\n\n"));
 }
 
 #[test]
@@ -160,7 +206,6 @@ fn long_flows_fill_their_bottleneck() {
         let (warmup, duration) = (warmup.as_picos(), (warmup * 2).as_picos());
         let settings = format!("warmup = '{warmup}ps'\nduration = '{duration}ps'");
         let (run, text) = case.run(&settings, "kind = 'long'");
-        case.assert_within_the_link(&run, &text);
         let filled = run.wire_rates().iter().sum::<f64>() * 1e6 / case.rate.as_bps() as f64;
         if filled < case.least_fill() {
             faults.push(format!(
