@@ -182,7 +182,7 @@ impl Client {
         self.call(method, Subject::Switch, [], |list| list.each(port))
     }
 
-    /// Adds an entry. Of those that match a frame, the one with the least `priority` wins.
+    /// Adds a table entry. If several entries match a frame, the lowest `priority` wins.
     pub(crate) fn add_entry(
         &mut self,
         table: &str,

@@ -50,7 +50,7 @@ pub fn compile(source: &Path) -> Result<Compiled, Error> {
         cause,
     };
     fs::read(source).map_err(unreadable)?;
-    // p4c hands paths to a shell, so it is given none that the user chose.
+    // p4c passes paths through a shell, so the source is copied to a fixed, safe name.
     let beside = std::path::absolute(source).map_err(unreadable)?;
     let folder = workplace(&beside).map_err(Error::NoCompiler)?;
     let mut p4c = Command::new("p4c-bm2-ss");
@@ -92,7 +92,7 @@ fn workplace(source: &Path) -> io::Result<tempfile::TempDir> {
     Ok(folder)
 }
 
-/// These notes are most of the file, and name the paths of the machine that compiled it.
+/// Strips `source_info`. It is most of the file, and holds paths of the machine that compiled it.
 fn remove_sources(json: &mut Value) {
     match json {
         Value::Object(fields) => {

@@ -1,4 +1,4 @@
-//! What can go wrong with a program or a switch, and the way out.
+//! The errors of P4 programs and BMv2 switches, each with its remedy.
 
 use std::io;
 use std::net::SocketAddr;

@@ -1,4 +1,5 @@
-//! BMv2 switches as `weir ctl` sees them. All that it shows is read from the switch itself.
+//! The [`Control`] interface over BMv2 switches, for `weir ctl`. All state is read from the switch
+//! itself.
 
 use weir_control::{
     self as control, Change, Control, Described, NamedRoute, PortState, Routing, Snapshot,
@@ -9,11 +10,11 @@ use weir_wire::{PortId, Span};
 
 use crate::{Client, Error, MAX_PORTS, Switch};
 
-/// What a switch that has just started gets with its first change.
+/// The buffer that an unconfigured switch is given along with its first change.
 const USUAL_BUFFER: Depth = Depth::Packets(250);
 const USUAL_RTT: Span = Span::from_millis(1);
 
-/// One or more switches that run Weir's programs.
+/// A [`Control`] of one or more BMv2 switches that run Weir's programs.
 pub struct Panel {
     members: Vec<Member>,
     read_only: bool,

@@ -1,4 +1,4 @@
-//! The header in which a program tells what it saw of a frame: `Report` in `p4/include/headers.p4`.
+//! The telemetry header that a program puts before each frame: `Report` in `p4/include/headers.p4`.
 
 use std::time::Duration;
 

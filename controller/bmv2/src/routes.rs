@@ -17,7 +17,7 @@ fn word(value: impl Into<u64>) -> Field {
     Field { value, bytes: 4 }
 }
 
-/// Replaces the routes of the generation that is not in force.
+/// Writes routes into the inactive one of the two generations.
 pub(crate) fn stage(client: &mut Client, routes: &[Route]) -> Result<(), Error> {
     let spare = client.register("generation", 0)? ^ 1;
     for table in TABLES {

@@ -24,7 +24,8 @@ const UNDILATED: f64 = 1e6 * (1 << 20) as f64;
 
 /// The window and headroom with which AIFO stands in for pFabric's queue: those of its paper.
 const USUAL_AIFO: (u16, f64) = (20, 0.1);
-/// What BMv2 may hold beyond the buffer, so that only P4 drops: it does not count express frames.
+/// Extra queue depth given to BMv2, so that only the P4 program drops. The program's count of the
+/// queue leaves out express frames.
 const SPARE_DEPTH: usize = 4096;
 
 /// What surrounds a switch.
@@ -32,8 +33,9 @@ const SPARE_DEPTH: usize = 4096;
 pub struct Environment {
     /// Seconds on the wall for each second of the rates and times that the switch is given.
     pub dilation: f64,
-    /// Whether each port leads to something that takes a [`Report`](super::Report) off every frame
-    /// and restores the order of their admission. Only then do short frames cost less than full ones.
+    /// Whether a relay stands behind each port, which strips the [`Report`](super::Report) from
+    /// every frame and restores their order of admission. Only then does a short frame take less
+    /// link time than a full one.
     pub relayed: bool,
 }
 

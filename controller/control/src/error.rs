@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// A message for the user, by who can mend the cause.
+/// A failure of control, by whether the request or the switch is at fault.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -65,7 +65,8 @@ impl Drop for Server {
     }
 }
 
-/// A socket's own timeout starts again with every byte, so a trickle would never meet it.
+/// The time until `deadline`. A socket's own timeout restarts with every byte, so a slow sender
+/// would never trip it.
 fn time_left(deadline: Instant) -> io::Result<TimeVal> {
     match deadline
         .saturating_duration_since(Instant::now())
@@ -76,7 +77,8 @@ fn time_left(deadline: Instant) -> io::Result<TimeVal> {
     }
 }
 
-/// The bytes that a call moved. One that was cut short is for [`time_left`] to judge.
+/// The bytes that a read or write moved. An interrupted call counts as 0, and [`time_left`] decides
+/// whether to retry.
 fn moved(outcome: io::Result<usize>) -> io::Result<usize> {
     match outcome {
         Ok(0) => Err(ErrorKind::UnexpectedEof.into()),
@@ -113,7 +115,7 @@ pub(crate) fn send(
     let deadline = Instant::now() + within;
     while !message.is_empty() {
         setsockopt(stream, SendTimeout, &time_left(deadline)?)?;
-        // Within one call, too, the timeout starts again for each buffer.
+        // Written in blocks, because the socket's timeout also restarts within one large write.
         let block = &message[..message.len().min(16 << 10)];
         message = &message[moved(stream.write(block))?..];
     }

@@ -14,7 +14,7 @@ use crate::{Error, Socket};
 #[derive(Clone, Debug)]
 pub struct RuntimeFolder(PathBuf);
 
-/// A file by which a process tells others about itself. It is locked while that lives.
+/// A lock file that tells other processes about this one. It stays locked while this process lives.
 #[derive(Debug)]
 pub struct Note {
     path: PathBuf,
@@ -27,7 +27,7 @@ impl Drop for Note {
     }
 }
 
-/// What makes sockets and notes here. Files with other names are not ours.
+/// The kinds of process that make sockets and notes here. Files with other names are left alone.
 const KINDS: &[&str] = &["switch", "run", "testbed", "hosts"];
 
 fn is_locked(note: &Path) -> bool {
@@ -42,7 +42,7 @@ impl RuntimeFolder {
     /// `$WEIR_RUNTIME_DIR`; else `/run/weir` for root, whether by login or by sudo; else
     /// `$XDG_RUNTIME_DIR/weir`; else `/tmp/weir-UID`.
     pub fn of_this_user() -> Self {
-        // Once a live run has entered a user namespace, all that others own seems to be nobody's.
+        // Chosen once: inside a user namespace, files of other users appear to belong to `nobody`.
         static CHOSEN: LazyLock<RuntimeFolder> = LazyLock::new(RuntimeFolder::choose);
         CHOSEN.clone()
     }
@@ -138,7 +138,7 @@ impl RuntimeFolder {
         match fs::symlink_metadata(&self.0) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             Err(cause) => return Err(self.unfit(cause)),
-            // Whoever else can write here could stand in for a switch.
+            // Anyone else who can write to this folder could impersonate a switch.
             Ok(folder) if folder.uid() != user() || folder.mode() & 0o022 != 0 => {
                 return Err(self.unfit("it is a link, or others can write to it"));
             }

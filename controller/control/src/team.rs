@@ -1,8 +1,9 @@
-//! [`Control`] of a switch whose ports are dealt out to several loops.
+//! [`Control`] of one switch whose ports are divided among several worker threads.
 
 use crate::{Change, Control, Counts, Error, Snapshot};
 
-/// The parts of one switch. All have the same settings, and each counts what it did itself.
+/// The workers of one switch, as one [`Control`]. They share their settings, and their counters are
+/// summed.
 pub struct Team<C>(pub Vec<C>);
 
 fn add(sum: &mut Counts, part: Counts) {
@@ -35,7 +36,7 @@ impl<C: Control> Control for Team<C> {
         Ok(whole)
     }
 
-    /// What the first part accepts, so do the others.
+    /// The workers have the same settings, so if the first accepts a change, all do.
     fn change(&mut self, switch: Option<&str>, change: &Change) -> Result<(), Error> {
         let mut parts = self.0.iter_mut();
         parts.try_for_each(|part| part.change(switch, change))

@@ -153,7 +153,7 @@ fn estimate_demands(flows: &[(NodeId, NodeId)], capacity: impl Fn(NodeId) -> f64
         receivers.entry(dst).or_insert_with(Vec::new).push(flow);
     }
     let (mut demands, mut converged) = (vec![0.0; flows.len()], vec![false; flows.len()]);
-    // Each round settles a host at least, so this bound only guards against rounding.
+    // Each round fixes at least one host's demands, so this bound only guards against rounding.
     for _ in 0..=senders.len() + receivers.len() {
         let before = demands.clone();
         for (&host, sent) in &senders {

@@ -20,7 +20,8 @@ const NOISE: u32 = (1 << 16) - 1;
 /// Outweighs the noise of the three switches that a path through a fat-tree can choose.
 const HEAVY: u32 = 4 * NOISE;
 
-/// More buckets balance better, so small graphs get as many as this many steps pay for.
+/// The budget of steps for route computation. More buckets balance better, so a small graph gets as
+/// many as the budget allows.
 const WORK: usize = 1 << 24;
 
 /// The buckets of a topology. They do not change when links fail, so flows that a failure does
@@ -81,7 +82,7 @@ impl Buckets {
         self.choose_for(funnel, &funnel.nearest_first[1..]);
     }
 
-    /// As [`Buckets::choose`], for `switches` alone. Those that they lead to have chosen.
+    /// As [`Buckets::choose`], for `switches` alone. Their next hops must have been chosen already.
     pub(crate) fn choose_for(&mut self, funnel: &Funnel, switches: &[usize]) {
         let count = self.count;
         let row = |switch: usize| switch * count..(switch + 1) * count;

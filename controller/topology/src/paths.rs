@@ -75,9 +75,9 @@ impl Mesh {
         }
     }
 
-    /// Turns `funnel` toward `target` if that is a twin of its end, which is a switch with the same
-    /// neighbours, as the edge switches of a pod are. Gives the switches whose hops have changed,
-    /// the old end first. All others are as far from one twin as from the other, by the same hops.
+    /// Retargets `funnel` at `target`, if that is a twin of its present destination: a switch with
+    /// the same neighbours, like the edge switches of one pod. Returns the switches whose next hops
+    /// changed, the old destination first. All other switches reach both twins by the same hops.
     pub(crate) fn turn_to_twin(&self, funnel: &mut Funnel, target: usize) -> Option<Vec<usize>> {
         let old = funnel.nearest_first[0];
         let neighbours = |switch: usize| self.0[switch].iter().map(|hop| hop.to);
@@ -197,7 +197,8 @@ impl Topology {
     }
 }
 
-/// The extremes from each switch to the funnel's end. One that is cut off counts no switches.
+/// The worst case over the paths from each switch to the destination. An unreachable switch counts
+/// 0 switches.
 fn survey_funnel(funnel: &Funnel) -> Vec<Survey> {
     let mut from = vec![Survey::default(); funnel.hops.len()];
     for &switch in &funnel.nearest_first {

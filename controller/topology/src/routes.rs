@@ -18,7 +18,7 @@ impl Topology {
         let mut buckets = (balance == Balance::Ecmp).then(|| Buckets::new(self));
         let mut tables = vec![Vec::new(); mesh.len()];
         let mut funnel: Option<Funnel> = None;
-        // Each switch's ports toward the funnel's end.
+        // Each switch's ports toward the destination.
         let mut ports = vec![Vec::new(); mesh.len()];
         for hosts in self.host_runs() {
             let edge = self.edge_of(NodeId(hosts.start));
@@ -32,7 +32,8 @@ impl Topology {
                 (funnel, _) => funnel.insert(mesh.toward(edge)),
             };
             match (&mut buckets, &turned) {
-                // The old end is no longer one, and its neighbours still have no choice.
+                // Only the old destination needs new choices: its neighbours still have a single
+                // next hop.
                 (Some(buckets), Some(changed)) => buckets.choose_for(funnel, &changed[..1]),
                 (Some(buckets), None) => buckets.choose(funnel),
                 (None, _) => {}

@@ -1,4 +1,4 @@
-//! The polling thread, and how callers get their turn beside it.
+//! The polling thread, and how application threads share the host with it.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::AsRawFd;
@@ -23,7 +23,8 @@ const LINGER: Span = Span::from_secs(5);
 
 struct Shared {
     state: Mutex<State>,
-    /// Callers that want the state. The lock is not fair, so the thread stands back for them.
+    /// How many application threads wait for the state. The lock is not fair, so the polling thread
+    /// yields to them.
     callers: AtomicUsize,
     started: Instant,
 }
@@ -67,7 +68,7 @@ impl Shared {
             let deadline = driver.deadline(std::slice::from_ref(&state.host));
             let pause = match spin || now - last_frame <= SPIN {
                 true => Span::ZERO,
-                // Overdue work that moves no frame is waiting for a device. Back off.
+                // Work is overdue but no frame moved, so a device is full. Back off.
                 false if deadline <= now => ((now - last_frame) / 64).min(SPIN),
                 false => (deadline - now - SPIN).min(CHECK_EVERY),
             };
@@ -75,7 +76,8 @@ impl Shared {
             drop(state);
             if now >= next_check {
                 driver.check()?;
-                // The driver keeps a bounded number, so it holds them until the last are taken.
+                // Notices stay in the driver, which bounds them, until the application has taken
+                // the earlier ones.
                 let mut state = self.lock();
                 if state.notices.is_empty() {
                     state.notices = driver.take_notices();

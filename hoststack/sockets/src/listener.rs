@@ -38,7 +38,7 @@ impl Listener {
         self.patience.nonblocking = nonblocking;
     }
 
-    /// What [`Stack::poll`](crate::Stack::poll) calls it.
+    /// Its id in the results of [`Stack::poll`](crate::Stack::poll).
     pub fn id(&self) -> SocketId {
         SocketId(Key::Listener(self.port))
     }

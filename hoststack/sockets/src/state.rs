@@ -40,7 +40,7 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    /// Fails if the connection to `peer` has.
+    /// Returns the error if the connection to `peer` has failed.
     pub(crate) fn check(&self, host: &Host, peer: SocketAddrV4) -> io::Result<()> {
         let closure = self.closed.map_or(Closure::Finished, |closed| closed.0);
         let kind = match closure {
@@ -75,7 +75,7 @@ pub(crate) struct State {
     pub(crate) asleep: bool,
     /// When the last socket was dropped.
     pub(crate) abandoned: Option<Time>,
-    /// What the port has told, and nobody has taken.
+    /// Notices from the port that the application has not yet taken.
     pub(crate) notices: Vec<Notice>,
     /// Why the polling thread has ended.
     pub(crate) failure: Option<String>,

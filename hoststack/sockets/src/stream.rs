@@ -77,7 +77,8 @@ impl Stream {
                     incoming.drain(..PREFIX);
                     return Ok(Some(Some(std::mem::take(incoming))));
                 }
-                // Memory follows the bytes that come, not the length that the peer claims.
+                // The buffer grows with the bytes that arrive, so a false length cannot exhaust
+                // memory.
                 incoming.resize((PREFIX + length).min(held + CHUNK), 0);
                 let read = host.read(now, self.id, &mut incoming[held..]).unwrap_or(0);
                 incoming.truncate(held + read);
@@ -119,7 +120,7 @@ impl Stream {
         self.peer
     }
 
-    /// What [`Stack::poll`](crate::Stack::poll) calls it.
+    /// Its id in the results of [`Stack::poll`](crate::Stack::poll).
     pub fn id(&self) -> SocketId {
         SocketId(Key::Stream(self.id))
     }
