@@ -219,7 +219,8 @@ struct Recorder {
     ports: Vec<PortId>,
     epoch: Duration,
     latest: Time,
-    /// The frames of one call, since a late node catches up port by port.
+    /// The frames of one call, sorted before they are written, since a late node catches up port by
+    /// port.
     staged: Vec<Record>,
     staged_bytes: Vec<u8>,
 }

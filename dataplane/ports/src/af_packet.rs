@@ -24,7 +24,7 @@ const LONGEST: usize = (64 << 10) + 64;
 /// Frames too long for a slot wait in the socket, which may hold this much.
 const LONG_FRAME_BUFFER: i32 = 8 << 20;
 
-/// A socket that hears nothing until it is bound.
+/// A packet socket, which receives nothing until it is bound.
 pub(crate) fn socket() -> io::Result<Socket> {
     Socket::open(libc::AF_PACKET, libc::SOCK_RAW)
 }

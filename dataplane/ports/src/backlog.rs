@@ -1,8 +1,8 @@
-//! The bytes that a device has taken and not yet sent.
+//! The bytes that a device has accepted and not yet sent.
 //!
-//! They wait in a FIFO that no node sees, so a port keeps them few. Completions alone cannot tell
-//! how many there are: idpf reports them only when its ring is three quarters full, and DPDK
-//! never. So a frame also counts as sent once the link has had the time to send it.
+//! They wait in a FIFO that no node sees, so a port keeps them few. Completions alone cannot count
+//! them: idpf reports completions only when its ring is three quarters full, and DPDK never does.
+//! So a frame also counts as sent once the link has had the time to send it.
 
 use std::time::Instant;
 
@@ -16,7 +16,8 @@ pub(crate) struct Backlog {
     held: Bytes,
     /// The link's speed, if the device tells it, and when `held` was last drained.
     drain: Option<(Rate, Instant)>,
-    /// Thousandths of a bit that have drained, short of a byte. A turn can be shorter than a byte.
+    /// The drained amount below one byte, in thousandths of a bit. A turn can be shorter than a
+    /// byte time.
     remainder: u64,
 }
 
@@ -54,13 +55,13 @@ impl Backlog {
         self.remainder = millibits % 8000;
     }
 
-    /// Takes note that the device cannot hold more than `bytes`, since it completed the rest.
+    /// Lowers the estimate to `bytes`, since the device has completed the rest.
     #[inline]
     pub(crate) fn at_most(&mut self, bytes: Bytes) {
         self.held = self.held.min(bytes);
     }
 
-    /// Takes note that the device still holds `bytes`, whatever time has passed.
+    /// Raises the estimate to `bytes`, which the device is known to hold still.
     #[inline]
     pub(crate) fn at_least(&mut self, bytes: Bytes) {
         self.held = self.held.max(bytes);

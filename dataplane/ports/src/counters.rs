@@ -116,7 +116,7 @@ impl Lateness {
             return;
         };
         self.max = self.max.max(now - earliest);
-        // Neighbours mostly share a bin, so each run of them is counted at once.
+        // Consecutive frames mostly fall in one bin, so each run of them is counted at once.
         let (mut bin, mut floor, mut run, mut total) = (0, u64::MAX, 0, 0);
         for &due in dues {
             let picos = (now - due).as_picos();

@@ -49,14 +49,13 @@ pub(crate) trait Device: Send {
     /// The descriptors that become readable when a frame arrives.
     fn descriptors(&self) -> Vec<RawFd>;
 
-    /// Gives up the receive queues that are `given`, other than the first, as a device that
-    /// never sends.
+    /// Splits off the receive queues that are `given`, except the first, as a receive-only device.
     fn share_queues(&mut self, _given: &dyn Fn(u32) -> bool) -> Option<Box<dyn Device>> {
         None
     }
 }
 
-/// A worker's share of a port in which it has no part.
+/// A placeholder device, for a worker that neither sends nor receives on a port.
 pub(crate) struct Elsewhere;
 
 impl Device for Elsewhere {

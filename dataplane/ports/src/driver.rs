@@ -16,7 +16,7 @@ use crate::{
     PortSpec, RingEnd, af_packet, dpdk, mtu,
 };
 
-/// The longest sleep with a DPDK port, whose arrivals wake nobody.
+/// The longest sleep with a DPDK port, which has no descriptor to wake us on arrivals.
 const NAP: Duration = Duration::from_micros(50);
 
 /// The notices that are kept until somebody takes them.
@@ -374,7 +374,7 @@ impl Driver {
         self.balance().unsigned_abs()
     }
 
-    /// The frames that came into being here, less those that ended here.
+    /// The frames allocated by this driver, less those that it freed.
     pub(crate) fn balance(&self) -> isize {
         self.shared.pool.held()
     }

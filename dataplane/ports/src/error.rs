@@ -1,4 +1,4 @@
-//! Why a port could not be opened or used, and the way out.
+//! The errors of ports, each with its remedy.
 
 use std::io;
 use std::net::Ipv4Addr;

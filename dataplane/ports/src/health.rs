@@ -1,7 +1,7 @@
 //! Watches a port for signs that it is dead or losing frames.
 //!
-//! The packet path must not pay for this. So only the first few arrivals after each check are
-//! looked at, which on a port that carries nothing useful is all of them.
+//! To keep the packet path fast, only the first few arrivals after each check are inspected. On a
+//! nearly idle port, that is all of them.
 
 use std::mem::{Discriminant, discriminant};
 
@@ -144,7 +144,7 @@ impl Health {
     /// Names the causes of the frames that the port has lost.
     pub(crate) fn explain(&mut self, drops: &Drops) {
         let (own, peer_mtu) = (self.mtu, self.peer_mtu);
-        // A lost carrier has been told, and explains these.
+        // Refusals are not reported if a lost carrier, which explains them, has been.
         let refused = drops.tx_refused * u64::from(!self.has_told(&Trouble::NoCarrier));
         let causes = [
             (drops.rx_oversize, Trouble::Oversize { own, peer_mtu }),
@@ -164,9 +164,9 @@ impl Health {
             return;
         };
         self.looks = Some([(newer, received), (now, self.received)]);
-        // A virtual device has no errors, and counts a frame that is too long as dropped. So it
-        // does one that the port lost, and one that the kernel saw too and had no use for. By now
-        // the port has received any such that were dropped before the last look.
+        // A virtual device counts no errors: an oversize frame counts as dropped. So do frames that
+        // the port lost, and frames that the kernel also saw and did not want. Those must be
+        // subtracted, and by now the port has received any that were dropped before the last check.
         let lost = drops.rx_overrun + drops.rx_oversize;
         let unexplained =
             newer.dropped.saturating_sub(older.dropped) > self.received - received_then;

@@ -1,4 +1,4 @@
-//! The way to the kernel's own stack: a TAP device for its frames, and what its TCP measures.
+//! The kernel's own stack: a TAP device for its frames, and the `tcp_info` of its connections.
 
 use std::fs::{File, OpenOptions};
 use std::io;

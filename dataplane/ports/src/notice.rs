@@ -1,4 +1,4 @@
-//! What a port has to tell while it runs, with the remedy.
+//! Warnings of a running port, each with its remedy.
 
 use std::fmt;
 use std::net::Ipv4Addr;

@@ -40,7 +40,7 @@ pub(crate) fn buffer_size_for(mtu: Mtu) -> usize {
 #[derive(Debug)]
 struct Store {
     memory: ManuallyDrop<Mapping>,
-    /// Free buffers on their way from one share to another.
+    /// A shared depot of free buffers, through which the threads' pools exchange them.
     depot: Mutex<Vec<u32>>,
     /// The packets left behind by the shares that have been dropped.
     outstanding: AtomicIsize,

@@ -11,7 +11,8 @@ use crate::{IoMode, Lateness, Packet, PortCounters, PortInfo};
 
 /// A node sends at most this many bytes before the device is asked whether it can keep up.
 const BURST: u64 = 32 << 10;
-/// The same where asking takes no system call. Frames then leave while they are in the first cache.
+/// The burst for DPDK, where asking takes no system call. Frames then leave while they are still in
+/// the L1 cache.
 const DPDK_BURST: u64 = 8 << 10;
 
 pub(crate) struct Port {
@@ -19,8 +20,8 @@ pub(crate) struct Port {
     pub(crate) info: PortInfo,
     pub(crate) counters: PortCounters,
     pub(crate) health: Health,
-    /// The delay line, in order of time. The times lie apart, so that a device can take the
-    /// frames as one slice.
+    /// The delay line, in order of time. The times are in a separate list, so that a device can
+    /// take the frames as one slice.
     frames: VecDeque<Packet>,
     dues: VecDeque<Time>,
     /// No earlier than any of `dues`.

@@ -96,7 +96,7 @@ impl RealTime {
             } else if !self.spin && now - last_frame > SPIN {
                 let deadline = driver.deadline(nodes).min(timer).min(wanted);
                 let pause = if deadline <= now {
-                    // Overdue work that moves no frame is waiting for a device. Back off.
+                    // Work is overdue but no frame moved, so a device is full. Back off.
                     ((now - last_frame) / 64).min(SPIN)
                 } else {
                     (deadline - self.now() - SPIN).min(CHECK_EVERY)

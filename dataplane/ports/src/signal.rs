@@ -1,4 +1,4 @@
-//! Stopping in good order when asked to, and at once when asked again.
+//! Graceful shutdown on the first signal, and immediate exit on the second.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};

@@ -1,4 +1,4 @@
-//! What one frame shows of a fault in the network that it came by.
+//! Diagnosing a fault of the network from one received frame.
 
 use std::net::Ipv4Addr;
 

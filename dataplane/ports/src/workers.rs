@@ -1,4 +1,4 @@
-//! One node's ports, dealt out to poll loops on several cores.
+//! One node's ports, divided among poll loops on several cores.
 
 use std::ops::ControlFlow;
 use std::sync::Barrier;

@@ -1,4 +1,4 @@
-//! PCI cards: which of DPDK's ports a name means, and whether the kernel wants the card back.
+//! PCI cards: which DPDK port a name means, and whether the card is being removed.
 
 use std::ffi::{CStr, c_char};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
@@ -69,12 +69,13 @@ impl<'a> Card<'a> {
         })
     }
 
-    /// Whether the card has been unplugged or unbound. vfio-pci waits for us to let go of it.
+    /// Whether the card has been unplugged or unbound. vfio-pci blocks the removal until we release
+    /// it.
     pub(super) fn is_recalled(&self) -> bool {
         recalled().iter().any(|address| address == self.address)
     }
 
-    /// Starts to listen for that, and forgets any earlier card at this address.
+    /// Starts to listen for removal events, and forgets any earlier card at this address.
     pub(super) fn watch(&self) {
         static LISTENING: Once = Once::new();
         // SAFETY: the handler never unwinds. Should this fail, a removal looks like a dead link.

@@ -24,7 +24,7 @@ pub(super) struct DpdkDevice {
     receive_queues: Vec<u16>,
     /// `None` for a share that only receives.
     transmit_queue: Option<u16>,
-    /// DPDK reports no completions, so this counts only on a link that has a speed.
+    /// DPDK reports no completions, so the backlog is estimated only on a link with a known speed.
     backlog: Backlog,
 }
 

@@ -20,7 +20,7 @@ const MEMORY: &[&str] = &[
     "--single-file-segments",
 ];
 
-/// The right to make control calls, few of which are safe from two threads at once.
+/// A lock held during control calls, few of which are thread-safe.
 pub(super) type Control = MutexGuard<'static, State>;
 
 pub(super) struct State {
@@ -57,7 +57,7 @@ pub(crate) fn start(ports: &[PortSpec], given: &[String]) -> Result<(), PortErro
     let words = arguments.iter().map(|word| CString::new(&**word));
     let words: Result<Vec<_>, _> = words.collect();
     let words = words.map_err(|cause| failed(cause.to_string()))?;
-    // DPDK pins the thread that starts it, so that is one which ends at once.
+    // DPDK pins the thread that starts it, so a short-lived thread does that.
     let starter = std::thread::spawn(|| {
         let words = words.into_iter().map(CString::into_raw);
         let mut words: Vec<*mut c_char> = words.collect();
@@ -75,7 +75,7 @@ pub(crate) fn start(ports: &[PortSpec], given: &[String]) -> Result<(), PortErro
     Ok(())
 }
 
-/// The user's arguments, after ours for whatever they leave open.
+/// The EAL arguments: our defaults for what the user leaves out, and then the user's.
 fn arguments(ports: &[PortSpec], given: &[String]) -> Vec<String> {
     let gives = |options: &[&str]| {
         let is_one = |word: &String| options.iter().any(|option| word.starts_with(option));

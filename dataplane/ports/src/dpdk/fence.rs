@@ -1,8 +1,9 @@
 //! Keeps DPDK's interrupt thread away from memif ports that are in use.
 //!
 //! When its peer leaves, the memif driver unmaps their rings from that thread, without waiting for
-//! a burst that is under way. So the thread is given one more event, which is always ready, and
-//! rests in that one's handler. Outside it, it holds a lock that bursts share.
+//! a burst that is under way. So we register one more event, which is always ready, and the thread
+//! sleeps in its handler. Whenever the thread is outside that handler it holds a write lock, and
+//! bursts take the read lock.
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
@@ -13,7 +14,7 @@ use weir_dpdk_sys as sys;
 
 /// Every other event may wait this long.
 const REST: Duration = Duration::from_millis(5);
-/// The same while a port awaits the dozen messages that connect it.
+/// The shorter sleep, used while a port awaits the dozen messages that connect it.
 const SHORT_REST: Duration = Duration::from_micros(100);
 
 /// The memif ports that are open.

@@ -85,7 +85,7 @@ fn with_jumbo_slots(spec: &PortSpec, pool: &Pool) -> PortSpec {
     spec
 }
 
-/// Some devices take over an interface of the kernel's, which must be one that it can spare.
+/// Some DPDK devices take over a kernel interface. Refuses one that the machine needs.
 /// Returns the one that the device's arguments name.
 fn guard_kernel_interfaces(
     spec: &PortSpec,
@@ -136,11 +136,11 @@ pub(crate) fn rings(links: usize) -> Result<Vec<[RingQueues; 2]>, PortError> {
         assert!(RingEnd::MAX_LINKS <= sys::RTE_MAX_ETHPORTS as usize * RINGS as usize / 2);
     static SERIAL: AtomicU32 = AtomicU32::new(0);
     eal::start(&[], &[])?;
-    // The driver insists on a pool, and never takes from it.
+    // The ring driver requires a mempool, but never allocates from it.
     let unused = Mempool::new(&eal::control(), 0, room_for(CAPACITY), -1)?;
     let mut made = Vec::new();
     while made.len() < links {
-        // The driver keeps its rings' names for ever, and has room for few letters.
+        // The driver never frees its rings' names, and they must be short.
         let interface = format!("net_ring_w{}", SERIAL.fetch_add(1, Ordering::Relaxed));
         let backend = Backend::Dpdk;
         let mut ethdev = Ethdev::probe(&PortSpec { backend, interface })?;
@@ -275,7 +275,8 @@ impl Ethdev {
             }
         }
         let mut rx = options.ring_size() as u16;
-        // A card that has no speed, such as virtio, is held to its backlog by its ring alone.
+        // On a card without a link speed, such as virtio, only the size of the ring limits the
+        // backlog.
         let mut tx = match Card::of(&self.spec).is_some() && offered.speed_capa == 0 {
             true => descriptors_for(options.device_backlog, self.mtu),
             false => TRANSMIT_DESCRIPTORS,
@@ -317,7 +318,7 @@ impl Ethdev {
         Ok(())
     }
 
-    /// `None` for a virtual device, whose speed is a fiction.
+    /// The state of the link, or `None` for a virtual device, whose reported speed is meaningless.
     pub(super) fn link(&self) -> Option<Link> {
         Card::of(&self.spec)?;
         // SAFETY: the port is open.

@@ -83,8 +83,7 @@ impl Interface {
     }
 }
 
-/// Keeps a card from taking VLAN tags out of arrivals, until this is dropped. XDP would never see
-/// them.
+/// Turns off the card's VLAN stripping until this is dropped. XDP cannot see a stripped tag.
 #[derive(Debug)]
 pub(crate) struct TagsKept {
     interface: Interface,

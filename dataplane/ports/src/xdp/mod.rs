@@ -183,7 +183,7 @@ impl<S: Xsk> Device for XdpDevice<S> {
     }
 
     fn set_speed(&mut self, speed: Option<Rate>) {
-        // When the kernel copies, completions are prompt, and a veth's speed is a fiction.
+        // In copy mode completions are prompt, and a veth's reported speed is meaningless.
         self.backlog.set_speed(speed.filter(|_| self.zero_copy));
     }
 

@@ -140,7 +140,7 @@ impl Opener<'_> {
         match attach(best) {
             Err(PortError::Mode { cause, .. }) if self.options.xdp_mode.is_none() => {
                 let generic = attach(XdpMode::Generic);
-                // A driver without XDP is nobody's mistake.
+                // A driver without XDP support needs no warning.
                 if cause.raw_os_error() != Some(libc::EOPNOTSUPP) {
                     let cause = cause.to_string();
                     self.troubles.push(Trouble::GenericXdp { cause });
@@ -214,7 +214,8 @@ impl Opener<'_> {
     }
 }
 
-/// Before Linux 5.11 an AF_XDP socket has no `recv`, so a card that ran out of buffers stays deaf.
+/// Before Linux 5.11 an AF_XDP socket has no `recv`, so a card that ran out of buffers cannot be
+/// woken.
 fn can_wake_receive() -> bool {
     let woken = Socket::open(libc::AF_XDP, libc::SOCK_RAW).and_then(|xsk| xsk.wake_receive());
     woken.err().and_then(|error| error.raw_os_error()) != Some(libc::EOPNOTSUPP)

@@ -135,7 +135,8 @@ fn op(opcode: u8, target: u8, source: u8, offset: i16, immediate: i32) -> Instru
     }
 }
 
-/// Passes a frame to the kernel, unless it is for `address`; then it runs off its own end.
+/// A filter that passes a frame to the kernel, unless it is for `address`; then it falls through to
+/// the next instruction.
 fn address_filter(address: Ipv4Addr) -> Vec<Instruction> {
     let address = i32::from_ne_bytes(address.octets());
     let ether_type = |kind: i32| i32::from((kind as u16).to_be());

@@ -61,8 +61,8 @@ pub(super) struct Queue<S = Socket> {
     pub(super) receive: Ring<xdp_desc>,
     pub(super) transmit: Ring<xdp_desc>,
     pub(super) completion: Ring<u64>,
-    /// How many more buffers it may be lent. A card takes what its own ring holds out of the fill
-    /// ring, so the room there is no bound.
+    /// How many more buffers it may be lent. The room in the fill ring does not bound this, since
+    /// the card moves buffers into its own ring.
     pub(super) credit: u32,
     pub(super) reassembly: Reassembly,
 }
