@@ -17,11 +17,11 @@ use crate::network::Network;
 use crate::pace::{self, Needs};
 use crate::{Error, Progress, RETRIES, linux, verdict};
 
-/// A clock that has waited this long, and for this share of its time, although the loops had their
-/// cores, was set too fast. Its frames are needlessly late, so the attempt is given up at once.
+/// The attempt is abandoned once the clock has paused this long, and for this share of its time,
+/// although the loops had their cores. The dilation is then too small.
 const OVERLOAD: (Duration, f64) = (Duration::from_secs(1), 0.5);
-/// The loops had their cores if they ran for this share of the time. If they did not, the pauses
-/// come from other work, and a slower clock would only prolong them.
+/// The loops count as undisturbed if they ran for this share of the time. If not, the pauses come
+/// from other work, and more dilation would only prolong them.
 const UNDISTURBED: f64 = 0.85;
 
 pub(crate) struct Attempt<'a> {
@@ -35,8 +35,8 @@ pub(crate) struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
-    /// Runs the plan. If only its timing spoilt it and another attempt is allowed, gives no
-    /// records and slows itself down for that.
+    /// Runs the plan. If only timing made it invalid and another attempt is allowed, returns `None`
+    /// and raises its own dilation.
     pub(crate) fn make(
         &mut self,
         network: &mut Network,
@@ -44,8 +44,8 @@ impl Attempt<'_> {
     ) -> Result<Option<Measurements>, Error> {
         let (plan, dilation) = (self.plan, self.dilation);
         let may_retry = self.calibrated && self.abandoned_dilations.len() < RETRIES;
-        // Where other work takes the cores, frames are late by about the stride at any dilation. So
-        // each new attempt halves it.
+        // When other work takes the cores, frames are late by about one stride at any dilation. So
+        // each new attempt halves the stride.
         let stride = self.needs.stride() / (1 << self.abandoned_dilations.len());
         let stride = self.calibrated.then_some(stride);
         let clock = Clock::new(

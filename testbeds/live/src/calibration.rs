@@ -1,4 +1,5 @@
-//! Measures the machine on the run's own links and loops, with frames that only bounce.
+//! Measures the machine's latency and frame rate, by bouncing frames on the run's own links and
+//! loops.
 
 use weir_controller::Topology;
 use weir_wire::{Frame, Io, Mtu, Node, PortId, Span, Time, Transit};
@@ -60,7 +61,7 @@ fn bounce(topology: &Topology, network: &mut Network, senders: usize) -> Tally {
 
 /// Sends every frame straight back.
 struct Mirror {
-    /// Whether it has yet to send a first frame of its own.
+    /// Whether it has yet to send the first frame.
     serves: bool,
     mtu: Mtu,
 }

@@ -29,8 +29,8 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
-    /// A clock that will stand still from `end`. With a `stride`, it waits rather
-    /// than get further than that past the start of any loop's present turn.
+    /// A clock that stops at `end`. With a `stride`, it pauses rather than run more than that ahead
+    /// of the start of any loop's present turn.
     pub(crate) fn new(dilation: f64, stride: Option<Span>, end: Time) -> Self {
         let picos_per_nano = 1000.0 / dilation;
         let in_wall_nanos = |span: Span| (span.as_picos() as f64 / picos_per_nano).ceil() as u64;

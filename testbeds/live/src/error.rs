@@ -1,4 +1,4 @@
-//! Why a live run could not take place, and the way out.
+//! The errors of a live run, each with its remedy.
 
 use std::io;
 

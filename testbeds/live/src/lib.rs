@@ -45,7 +45,7 @@ pub const MAX_DILATION: f64 = 1e6;
 
 /// How often a calibrated run may start again.
 const RETRIES: usize = 2;
-/// Under a clock that never waits, the rings ride out a stall of this much wall time.
+/// With a fixed dilation, the rings are sized to absorb a stall of this much wall time.
 const LONG_STALL: Span = Span::from_millis(20);
 
 /// What carries the frames.

@@ -89,7 +89,7 @@ impl<H: Node<Packet> + Send, S: Node<Packet> + Send> Loops<'_, H, S> {
     }
 }
 
-/// How many loops have come to each point at which they wait for each other.
+/// How many loops have reached each barrier.
 #[derive(Default)]
 struct Meetings {
     ready: AtomicUsize,
@@ -137,7 +137,7 @@ impl Seat<'_> {
         meters: &mut [Meter],
         look: &Look<'_, N>,
     ) {
-        // On Linux this concerns the calling thread alone. Without the right, we do without.
+        // On Linux this affects only the calling thread. It is optional, so a refusal is ignored.
         let _ = weir_ports::set_niceness(NICENESS);
         let pairs = nodes.iter_mut().zip(meters);
         let mut nodes: Vec<_> = pairs.map(|(node, meter)| Metered { node, meter }).collect();
@@ -151,7 +151,8 @@ impl Seat<'_> {
         clock.start();
         while latest.get() < clock.end() {
             clock.begin_turn(self.own);
-            // With a core each, yielding would only hand it to other work for milliseconds.
+            // Yield only on a shared core. With a core each, yielding would hand it to other work
+            // for milliseconds.
             if driver.turn(now, &mut nodes) == 0 && self.shares_its_core() {
                 thread::yield_now();
             }
@@ -183,7 +184,7 @@ impl Seat<'_> {
     }
 }
 
-/// Waits until every loop has been here, without the delay of being woken.
+/// A spinning barrier: waits until every loop has arrived.
 fn meet(arrived: &AtomicUsize, mut meanwhile: impl FnMut()) {
     arrived.fetch_add(1, Ordering::Release);
     while arrived.load(Ordering::Acquire) < LOOPS {

@@ -19,10 +19,11 @@ const OTHER_DESCRIPTORS: u64 = 256;
 /// Few runs fill every queue at once, and one that empties its pool is invalid.
 const MAX_RING_BUFFERS: usize = 1 << 16;
 pub(crate) const MAX_QUEUE_BUFFERS: usize = 1 << 18;
-/// For each AF_XDP socket the kernel keeps about 140 B for every buffer of its pool. So with many
-/// ports, ports times queue buffers is held to this, but to no fewer than 64 buffers a port.
+/// AF_XDP costs the kernel about 140 B per socket for every buffer of the pool. So ports times
+/// queue buffers is capped at this, but each port keeps at least 64 buffers.
 const XDP_BOOKKEEPING: usize = 1 << 22;
-/// What a host may hold beside its delay line. Its port pushes back, so that is little.
+/// The buffers that a host needs beside its delay line. They are few, since its port applies
+/// back-pressure.
 pub(crate) const HOST_BUFFERS: usize = 256;
 
 /// The open ports of every node. Dropping it removes the links.
@@ -49,7 +50,7 @@ impl Network {
         Ok(())
     }
 
-    /// Builds the links, with rings that ride out a loop's absence for `stall`.
+    /// Builds the links, with rings that absorb a `stall` of a loop.
     pub(crate) fn build(
         topology: &Topology,
         switches: &[SwitchConfig],

@@ -6,8 +6,8 @@ use weir_wire::{Rate, Span, Time};
 
 use crate::tolerance::Tolerance;
 
-/// The usual frame is to be this many times less late than the latest 1% may be. That is well
-/// within the limit on the mean, which is at least a third of theirs.
+/// The median lateness must be this many times below the limit on the 99th percentile. That also
+/// meets the limit on the mean, which is at least a third of it.
 const LATENESS_MARGIN: f64 = 8.0;
 /// The loops are to have this many times the capacity that the plan needs. The calibration's
 /// frames only bounce, while real ones pass through TCP and queues.
@@ -42,8 +42,8 @@ impl Needs {
         }
     }
 
-    /// How long a turn may last before the clock waits. A frame can just miss a turn of the sending
-    /// loop and leave at the end of the next, and then fare the same in the receiving loop.
+    /// How long a turn may last before the clock pauses. In the worst case a frame is late by two
+    /// turns of the sending loop, and two of the receiving loop.
     pub(crate) fn stride(&self) -> Span {
         self.tolerance.p99 / 4
     }
@@ -56,8 +56,8 @@ impl Needs {
     }
 }
 
-/// Twice the dilation that a run came to with its pauses. The step is bounded, as one long stall
-/// can make up most of them.
+/// Twice the effective dilation of a run, counting its pauses. The step is capped, since one long
+/// stall can make up most of the pauses.
 pub(crate) fn slower(dilation: f64, paused_share: f64) -> f64 {
     rounded_up(dilation * (2.0 / (1.0 - paused_share)).min(8.0))
 }

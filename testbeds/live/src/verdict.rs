@@ -10,8 +10,9 @@ use crate::loops::Observed;
 use crate::pace::rounded_up;
 use crate::tolerance::Excess;
 
-/// The most of its wall time for which a valid run's clock may wait. Pauses do not show in scenario
-/// time, and a loop that shares its core with one other program waits far more than half of it.
+/// The largest share of wall time for which a valid run's clock may pause. Pauses do not show in
+/// scenario time. A loop that shares its core with one other program pauses far more than half of
+/// the time.
 const MAX_PAUSED_SHARE: f64 = 0.9;
 /// One stall can outlast a short run, so the share counts only once the clock has waited this long.
 const PAUSE_ALLOWANCE: Duration = Duration::from_millis(250);

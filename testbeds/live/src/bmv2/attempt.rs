@@ -58,8 +58,8 @@ impl Attempt<'_> {
         self.calibrated && self.abandoned_dilations.len() < RETRIES
     }
 
-    /// Runs the plan. If only its timing spoilt it and another attempt is allowed, gives no
-    /// records and slows itself down for that.
+    /// Runs the plan. If only timing made it invalid and another attempt is allowed, returns `None`
+    /// and raises its own dilation.
     pub(super) fn make(
         &mut self,
         fabric: &mut Fabric<'_>,
@@ -76,7 +76,8 @@ impl Attempt<'_> {
         let readings = readings.collect::<Result<Vec<_>, _>>()?;
         let priority = match self.calibrated {
             true => Priority::real_time(running.iter().map(|running| &running.process)),
-            // At a dilation that the user chose, BMv2 might never leave the cores.
+            // No real-time priority: at a dilation that the user chose, BMv2 might never yield the
+            // cores.
             false => Priority::high(),
         };
         let origin = Instant::now();

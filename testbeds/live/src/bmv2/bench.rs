@@ -28,7 +28,8 @@ pub(super) struct Links<'p, F> {
     /// For each switch, our port for its port 0.
     first_ports: Vec<PortId>,
     in_flight: DelayLine<(Endpoint, F)>,
-    /// The time of the last thing done. What comes back from BMv2 before that is late.
+    /// The time up to which all work is done. A frame that BMv2 returns for an earlier time is
+    /// late.
     pub(super) reached: Time,
     pub(super) lateness: Tally,
 }

@@ -26,8 +26,8 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const SATURATING: u8 = 8;
 /// BMv2 is to have this many times the capacity that the plan needs.
 const CAPACITY_MARGIN: f64 = 2.0;
-/// A frame is to be on time even if it takes this many times as long as usual, or meets a stall of
-/// the length that is common among a dozen threads on a few cores.
+/// The dilation must keep a frame on time even if it takes this many times its usual latency, or
+/// meets a stall of the length that is common among a dozen threads on a few cores.
 const LATENCY_MARGIN: u32 = 8;
 const STALL: Duration = Duration::from_millis(2);
 
@@ -53,7 +53,7 @@ pub(super) fn dilation(plan: &Plan, fabric: &mut Fabric<'_>) -> Result<f64, Erro
     }
     drop(priority);
 
-    // Needs counts a frame on every link, and it passes one switch fewer.
+    // `Needs` counts a frame once per link, but a path has one switch fewer than it has links.
     let paths = plan.flows.iter().map(|f| topology.path(f.src, f.dst).len());
     let links = paths.max().unwrap_or(2) as f64;
     let needed = Needs::of(plan).frames_per_second * (links - 1.0) / links;

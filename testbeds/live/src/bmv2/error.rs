@@ -1,4 +1,4 @@
-//! Why a run on BMv2 could not take place or go on, and the way out.
+//! The errors of a run on BMv2, each with its remedy.
 
 use std::io;
 

@@ -22,7 +22,7 @@ const REPORT_ROOM: u32 = 64;
 const FIRST_THRIFT_PORT: u16 = 9090;
 /// The slots of all receive rings together, of 2 KiB each.
 const RING_SLOTS: usize = 1 << 15;
-/// What we may have open beside a socket for each port: a few files and connections a switch.
+/// The descriptors needed beside one socket per port: a few files and connections per switch.
 const OTHER_DESCRIPTORS: u64 = 1024;
 
 /// Shows the switches of a run to `weir ctl` and `weir top`, which cannot change them.

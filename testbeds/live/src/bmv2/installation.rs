@@ -10,8 +10,8 @@ pub(super) const BINARY: &str = "simple_switch";
 pub(super) const NOTIFICATIONS: &str = "--notifications-addr";
 pub(super) const PRIORITIES: &str = "--priority-queues";
 
-/// Every build of February 2022 to April 2026 gives this version. In that time BMv2 gained priority
-/// queues (adff022f), and later made its control calls reach the right one (005c6cf0).
+/// The version that every build from February 2022 to April 2026 reports. In that time BMv2 gained
+/// priority queues (adff022f), and later fixed which queue its control calls reach (005c6cf0).
 const MIXED: [u32; 3] = [1, 15, 0];
 
 /// A `simple_switch` that has the options that a run needs.

@@ -11,8 +11,8 @@ use crate::tolerance::{BUNCH, Tolerance};
 pub(super) struct Limits {
     /// In reaching the far end of the link.
     pub(super) lateness: Tolerance,
-    /// In passing ingress, for all but 1% of them. The program sees a lagging frame among others
-    /// than it came with.
+    /// The limit on the 99th percentile of the delay through ingress. A delayed frame meets other
+    /// traffic in the program than it should.
     pub(super) lag: Span,
     /// No frame should take longer than this, which is the time of the longest queue.
     pub(super) queueing: Span,

@@ -31,7 +31,8 @@ pub struct Process {
     arguments: Vec<String>,
     child: Child,
     output: File,
-    /// The kernel kills the child when the thread that started it ends, so that waits for this.
+    /// Keeps alive the thread that spawned the child, since the kernel kills the child when that
+    /// thread ends.
     _keeper: mpsc::Sender<()>,
 }
 

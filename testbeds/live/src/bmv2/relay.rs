@@ -1,8 +1,8 @@
-//! What stands in the network for a BMv2 switch: the links that leave it.
+//! The model of a BMv2 switch's outgoing links.
 //!
 //! A relay with n ports has n more, which lead to the same ports of the process. It passes each
-//! arrival inwards, and puts each frame that comes back on its link as of the time at which it
-//! arrived. So the time that BMv2 takes is no part of the result, unless the frame comes back after
+//! arrival to BMv2, and puts each frame that comes back on its link as of the time at which it
+//! arrived. So BMv2's processing time is no part of the result, unless the frame comes back after
 //! it should have reached the far end.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
@@ -49,7 +49,7 @@ pub(super) struct Relay<F> {
     /// What BMv2's clock showed at the scenario's start.
     pub(super) epoch: Duration,
     dilation: f64,
-    /// How long after their arrival frames had passed ingress, less what their queue excuses.
+    /// The delay of frames through ingress, less the share of it that their queueing time allows.
     pub(super) lag: Tally,
 }
 

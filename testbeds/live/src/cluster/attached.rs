@@ -1,4 +1,4 @@
-//! A node behind its [`Border`], as a node for the driver.
+//! A node wrapped in its [`Border`], as a node for the driver.
 
 use weir_ports::Packet;
 use weir_wire::{Frame, Io, Node, PortId, Time, Transit};
@@ -101,7 +101,7 @@ impl<N: Node<Packet>> Node<Packet> for Attached<'_, '_, N> {
     }
 }
 
-/// Stands behind the border before the run, when only the border has work.
+/// An empty node for the time before the run, when only ARP and probes are sent.
 pub(super) struct Idle;
 
 impl Node<Packet> for Idle {
@@ -118,7 +118,7 @@ impl Node<Packet> for Idle {
     fn release(&mut self, _: &mut impl Io<Frame = Packet>) {}
 }
 
-/// What the node is lent: the driver's pool, and the topology's ports.
+/// The [`Io`] that the inner node sees: the driver's pool, and the topology's ports.
 struct BorderIo<'a, 'r, I> {
     border: &'a mut Border<'r>,
     offloads: bool,

@@ -1,8 +1,8 @@
-//! The border between a node's scenario and its real network.
+//! Address translation between a node's scenario and its real network.
 //!
 //! Inside, hosts have the scenario's addresses and each link has a port to itself, so routes and
-//! flow hashes are the simulator's. Outside, frames have the inventory's addresses and tags, and
-//! ports may share an interface. ARP, probes and strangers' frames end here.
+//! flow hashes are the simulator's. Outside, frames have the inventory's addresses and VLAN tags,
+//! and ports may share an interface. ARP, probes and foreign frames are handled here.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::net::Ipv4Addr;
@@ -331,7 +331,8 @@ impl<'r> Border<'r> {
                 Crossing::Switched(_) => Some([port.own.mac, far.mac].map(Mac)),
                 _ => port.macs(port.own, far),
             };
-            // A switch without an address will pass on those of hosts, so it borrows one.
+            // A switch port may have no address, so it borrows a host's, as the frames that it
+            // forwards will have.
             let other_than = |taken| {
                 let mut addresses = self.hosts.iter().map(|host| host.0);
                 let other = addresses.find(|&address| Some(address) != taken);

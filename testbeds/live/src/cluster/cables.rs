@@ -1,4 +1,4 @@
-//! From where the probes arrived, to the cables that are wrong.
+//! Diagnosing wrong cables from where the probes arrived.
 
 use std::collections::{BTreeMap, BTreeSet};
 

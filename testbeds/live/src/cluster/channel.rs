@@ -1,4 +1,4 @@
-//! Messages over a pair of pipes, on which neither side can be left waiting for ever.
+//! Messages over a pair of pipes, with heartbeats and timeouts.
 
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -16,11 +16,11 @@ pub(super) type Failure = Box<dyn std::error::Error + Send + Sync>;
 const HEARTBEAT: Duration = Duration::from_millis(500);
 /// A side that has sent nothing for this long is gone.
 const SILENCE: Duration = Duration::from_secs(5);
-/// The same, before its first message: `ssh` may still be logging in.
+/// The timeout before the first message, which is longer since `ssh` may still be logging in.
 const LOGIN: Duration = Duration::from_secs(30);
 /// How often a wait asks whether to go on.
 const TICK: Duration = Duration::from_millis(50);
-/// A scenario with all its files, or the records of ten million flows, is shorter.
+/// The longest message. It fits a scenario with all its files, or the records of ten million flows.
 const MAX_LINE: u64 = 4 << 30;
 
 /// Why no message came.

@@ -66,7 +66,8 @@ pub(super) fn merge(
     records
 }
 
-/// What the nodes said, each once. Another machine's words must not steer the terminal.
+/// The nodes' messages without repeats, and without control characters, which could steer the
+/// terminal.
 fn sentences<'a>(said: impl Iterator<Item = &'a String>) -> Vec<String> {
     let plain = said.map(|sentence| sentence.replace(char::is_control, " "));
     Vec::from_iter(plain.collect::<BTreeSet<_>>())

@@ -76,7 +76,7 @@ pub(super) fn open(
         start_dpdk(&specs, &assignment.eal)?;
     }
     for spec in &specs {
-        // A loop that wakes late finds a ring's worth of frames overdue.
+        // A loop that wakes late can find a whole ring of frames waiting.
         buffers += spec.buffers(&common)? + common.ring as usize;
     }
     let mut driver = match topology.mtu() {
@@ -108,8 +108,8 @@ pub(super) fn open(
     })
 }
 
-/// Keeps other runs off `port`, which AF_PACKET would share without a word. An abstract name
-/// belongs to the network namespace, as the interface does, and ends with the process.
+/// Locks `port` against other runs, since AF_PACKET would share it silently. The lock is an
+/// abstract socket name, which is scoped to the network namespace and ends with the process.
 fn claim(port: &PortSpec) -> Result<UnixDatagram, Failure> {
     let name = port.name();
     let address = SocketAddr::from_abstract_name(format!("weir/port/{name}"))?;
@@ -119,7 +119,7 @@ fn claim(port: &PortSpec) -> Result<UnixDatagram, Failure> {
     })
 }
 
-/// A station without its MAC address, which a DPDK device tells only once it is open.
+/// A port's addresses, without its MAC address, which a DPDK device gives only once it is open.
 fn station(
     device: PortId,
     spec: &PortSpec,
@@ -226,7 +226,7 @@ fn require_silent_kernel(
     }
 }
 
-/// Refuses, with or without `force`, a port that would take the frames of our own SSH connection.
+/// Refuses a port that carries our own SSH connection, even with `force`.
 fn spare_login(
     spec: &PortSpec,
     settings: &InterfaceSettings,

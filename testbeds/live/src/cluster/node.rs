@@ -158,10 +158,10 @@ impl<'p> Seat<'p> {
             ..
         } = *self.assignment;
         core.map_or(Ok(()), pin_to)?;
-        // Without the right to either, we do without.
+        // Both are optional, so a refusal is ignored.
         let _ = weir_ports::set_niceness(NICENESS);
         let _ = set_timerslack(1);
-        // What befell the probes is no part of the run.
+        // Reset the counters: drops and lateness of probes are no part of the run.
         let dropped_before = self.drops();
         self.driver.take_lateness();
         border.not_ours = 0;

@@ -31,7 +31,7 @@ const OPTIONS: [&str; 6] = [
 const CLOCK_SAMPLES: usize = 16;
 /// How long `ssh` has to end by itself, as it does once its agent has closed the ports.
 const GRACE: Duration = Duration::from_secs(3);
-/// The longest wait for one answer from an agent whose heart still beats.
+/// The longest wait for one reply from an agent that still sends heartbeats.
 const MAX_WAIT: Duration = Duration::from_secs(300);
 /// How much of the end of its stderr explains a failure.
 const LAST_WORDS: usize = 600;
@@ -220,7 +220,7 @@ impl<'a> Remote<'a> {
             .map(|words| self.quote(format_args!(": {words}")))
     }
 
-    /// Names this node in front of its `words`, which must not steer the terminal.
+    /// `words` with this node's name in front, and without control characters.
     fn quote(&self, words: impl Display) -> String {
         let NodeConditions { name, machine, .. } = &self.conditions;
         format!("{name} on {machine}{words}").replace(char::is_control, " ")

@@ -1,4 +1,4 @@
-//! The addresses that the ports of a cluster turned out to have, and how each link is crossed.
+//! The real addresses of a cluster's ports, and how frames are addressed on each link.
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::Ipv4Addr;
@@ -49,7 +49,7 @@ pub(super) enum Crossing<'r> {
     Unmanaged,
 }
 
-/// The stations of each node. An unmanaged switch has none.
+/// The addresses of each node's ports. An unmanaged switch has none.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Roster(pub(super) Vec<Vec<Station>>);
 

@@ -1,4 +1,4 @@
-//! One connection of the kernel's that carries test payload, and tells what a Weir host would.
+//! A kernel TCP connection that carries test payload, and gives the events that a Weir host would.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};
@@ -11,7 +11,7 @@ use weir_wire::{Bytes, Span};
 /// The most payload in one system call.
 const CHUNK: usize = 32 << 10;
 
-/// What the connections of a host have received, and their room to work in.
+/// The payload counters of a host's connections, and their scratch buffer.
 pub(super) struct Payloads {
     pub(super) verified: Bytes,
     pub(super) corrupt_reads: u64,
@@ -32,7 +32,7 @@ pub(super) struct Connection {
     pub(super) stream: TcpStream,
     pub(super) local: SocketAddrV4,
     pub(super) remote: SocketAddrV4,
-    /// Once it is up, what Linux then counted as acknowledged, which is the SYN.
+    /// The bytes that Linux counted as acknowledged when the connection came up: the SYN.
     before_payload: Option<Bytes>,
     /// Where each message ends that is not yet acknowledged.
     message_ends: VecDeque<u64>,
@@ -98,7 +98,8 @@ impl Connection {
             self.before_payload = Some(TcpInfo::of(&self.stream)?.acked);
             tell(EventKind::Connected);
         }
-        // An ACK that comes with the peer's next request, or its FIN, is told of first.
+        // Report acknowledgements first, also when they came with the peer's next request or its
+        // FIN.
         while (self.message_ends.front())
             .is_some_and(|&end| end <= self.written && end <= self.stats().acked.0)
         {

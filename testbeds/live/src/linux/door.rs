@@ -1,7 +1,7 @@
-//! How other programs get onto the Linux hosts of a run or a testbed, and end with it.
+//! `weir exec`: running other programs on the Linux hosts of a run or a testbed.
 //!
-//! They start in a PID namespace, whose first process only waits for our end of a pipe to close.
-//! However we end, it does, and the kernel then kills all the others.
+//! They start in a PID namespace, whose init process only waits for our end of a pipe to close.
+//! However we exit, the init process does too, and the kernel then kills all the others.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -25,7 +25,7 @@ use crate::namespace::{make_ambient, on_own_thread};
 
 const KIND: &str = "hosts";
 
-/// What the note in the runtime folder says.
+/// The contents of the lock file in the runtime folder.
 #[derive(Serialize, Deserialize)]
 struct Directory {
     /// The first process of the PID namespace.
@@ -34,7 +34,7 @@ struct Directory {
     hosts: BTreeMap<String, i32>,
 }
 
-/// Lets [`exec`] in, until it is dropped.
+/// Makes the hosts available to [`exec`], until it is dropped.
 pub(crate) struct Door {
     _note: Note,
     _keeper: Keeper,
@@ -43,7 +43,7 @@ pub(crate) struct Door {
 struct Keeper(Child);
 
 impl Drop for Keeper {
-    /// The wait is bounded, since it lingers until every `exec` has heard of its command's end.
+    /// The wait is bounded, since init lingers until every `exec` has reaped its command.
     fn drop(&mut self) {
         let _ = self.0.kill();
         let mut tries = 0..100;

@@ -56,7 +56,8 @@ impl Machine {
     }
 }
 
-/// The nodes of `plan`, with a kernel for each Linux host that runs `here`, and the door to those.
+/// The nodes of `plan`, with a kernel for each Linux host that runs `here`, and `weir exec`'s
+/// access to those.
 pub(crate) fn rig<'p>(
     plan: &'p Plan,
     captures: Option<&Path>,
@@ -66,7 +67,7 @@ pub(crate) fn rig<'p>(
     let hosts = plan.linux.iter().filter(|(host, _)| here(**host));
     let machines = hosts.map(|(&host, settings)| Ok((host, Machine::boot(plan, host, settings)?)));
     let mut machines = machines.collect::<Result<HashMap<_, _>, Error>>()?;
-    // A run needs no door, and goes on without one.
+    // A run works without `weir exec`, so a failure here is ignored.
     let door = (!machines.is_empty()).then(|| Door::open(machines.values()).ok());
     let stack = |host, config| match machines.remove(&host) {
         Some(machine) => {

@@ -37,13 +37,15 @@ pub(crate) struct Sockets {
     nic: Nic,
     poll_every: Span,
     next_poll: Time,
-    /// What the kernel has done belongs to this time, and not to the steps that lead up to it.
+    /// The time given to the kernel's events: the present, and not the steps by which the host
+    /// catches up.
     present: Time,
     spare: Vec<OwnedFd>,
     listeners: HashMap<u16, TcpListener>,
     connections: HashMap<ConnectionId, Connection>,
     by_ends: HashMap<(u16, SocketAddrV4), ConnectionId>,
-    /// Each poll serves the next of these, for what no frame announces, such as a timeout.
+    /// The connections in round-robin order. Each poll serves one, for events that no frame
+    /// announces, such as a timeout.
     rota: VecDeque<ConnectionId>,
     opened: u64,
     payloads: Payloads,
@@ -72,7 +74,7 @@ impl Sockets {
             events: VecDeque::new(),
             failure: None,
         };
-        // A failure comes again when a socket is needed.
+        // An error is ignored here: it recurs when a socket is needed.
         let _ = sockets.restock();
         sockets
     }
@@ -215,7 +217,7 @@ impl Stack for Sockets {
         Ok(())
     }
 
-    /// Megabytes may wait in the socket, and only a reset takes them back.
+    /// Resets the connection. Megabytes may wait in the socket, and nothing else discards them.
     fn cut_short(&mut self, now: Time, id: ConnectionId) -> Result<(), Error> {
         let connection = self.connections.get(&id).ok_or(Error::Gone)?;
         let at_once = linger {
