@@ -27,8 +27,8 @@ pub(crate) fn warn_now(warning: &str) {
     let _ = writeln!(anstream::stderr(), "\x1b[2K\x1b[Gwarning: {warning}");
 }
 
-/// A bar that shows only on a terminal, and goes when it is dropped. It starts no thread, which
-/// would shut a live run out of its user namespace.
+/// A progress bar that shows only on a terminal, until it is dropped. It starts no thread, since a
+/// live run can enter a user namespace only while single-threaded.
 pub(crate) fn progress_bar(steps: u64, quiet: bool, figures: &str) -> ProgressBar {
     if quiet {
         return ProgressBar::hidden();

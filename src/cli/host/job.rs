@@ -181,7 +181,7 @@ impl Job {
         }
     }
 
-    /// Fails if the application did, or if it was stopped with work that has an end undone.
+    /// Fails if the application did, or if it was stopped before it finished a finite job.
     pub(super) fn judge(&self, done: Result<bool, Error>, totals: &Totals) -> Result<(), Failure> {
         let (subject, complete) = match self {
             Self::Send { peer, .. } => (peer.to_string(), totals.completion.is_some()),

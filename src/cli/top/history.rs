@@ -51,7 +51,7 @@ fn keep<T>(series: &mut VecDeque<T>, value: T) {
 impl History {
     pub(super) fn record(&mut self, snapshot: Snapshot) {
         let [old, new] = [&self.latest, &snapshot].map(|of| ports(of).map(|port| &port.name));
-        // A switch that has started again has counters that have too.
+        // The counters of a restarted switch begin again, so the history is discarded.
         if !old.eq(new) || snapshot.time_ns < self.latest.time_ns {
             *self = Self {
                 tracks: vec![Track::default(); ports(&snapshot).count()],

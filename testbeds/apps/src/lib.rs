@@ -56,7 +56,7 @@ pub enum Error {
 
 /// Something that runs on a host.
 pub trait Application {
-    /// Hears the host's events and acts on them. Returns whether all the work is done.
+    /// Handles the host's events. Returns whether all the work is done.
     fn step(&mut self, now: Time, host: &mut Host) -> Result<bool, Error>;
 
     /// What has been done so far.
@@ -72,7 +72,7 @@ pub trait Application {
         None
     }
 
-    /// What has gone wrong without ending its work, oldest first. Each stands once.
+    /// Errors that did not end its work, oldest first, without repeats.
     fn warnings(&self) -> &[String] {
         &[]
     }

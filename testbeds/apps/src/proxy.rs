@@ -20,7 +20,7 @@ use self::relay::{Outcome, Relay, reset_on_close};
 use crate::{Application, CHUNK, Error, Totals};
 
 const LISTENER: Token = Token(0);
-/// The connections served in one step. The host stands still meanwhile, so they are few.
+/// The most connections served in one step. Kept small, since the host is not polled meanwhile.
 const BATCH: usize = 4;
 /// The longest that a reset waits for the bytes before it to be delivered.
 const RESET_GRACE: Span = Span::from_secs(1);
@@ -108,7 +108,7 @@ impl Proxy {
         }
     }
 
-    /// Notes why a connection could not be carried. The causes are few, and each stands once.
+    /// Records why a connection could not be proxied. Each cause is kept once.
     fn warn(&mut self, cause: impl std::fmt::Display) {
         let warning = match self.role {
             Role::Forward { to, .. } => format!("cannot forward to {to}: {cause}"),

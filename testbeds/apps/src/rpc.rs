@@ -61,7 +61,7 @@ impl Rpc {
         self.latencies.count() == self.calls
     }
 
-    /// One server is connected, or has replied. After the last, the next call begins.
+    /// Counts one server as connected, or as having replied. After the last, the next call begins.
     fn count_off(&mut self, now: Time, host: &mut Host) -> Result<(), Error> {
         self.awaited -= 1;
         if self.awaited > 0 {
@@ -76,7 +76,7 @@ impl Rpc {
                 .keys()
                 .try_for_each(|&id| host.close(now, id))?);
         }
-        // An old reply must not pass for a new one.
+        // The request changes each call, so that a stale reply fails the check.
         self.request[0] = self.latencies.count() as u8;
         (self.started, self.awaited) = (Some(now), self.servers.len());
         for (&id, exchange) in &mut self.servers {

@@ -15,7 +15,7 @@ use crate::{Application, CHUNK, Error, Totals};
 pub enum Source {
     /// Test payload, whose size and deadline the transport is told.
     Message(Message),
-    /// All that this yields. The host stands still during each read.
+    /// Everything that this reader yields. The host is not polled during a read.
     File(Box<dyn Read>),
 }
 

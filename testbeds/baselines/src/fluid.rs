@@ -36,8 +36,8 @@ impl Job {
 #[derive(Clone, Default)]
 struct Port {
     running: Option<usize>,
-    /// The smallest waiting job towards each peer. No other can be next, so a search of this set
-    /// is bounded by the number of hosts, however far an overload has piled up.
+    /// The smallest waiting job towards each peer. Only these can run next, so a search is bounded
+    /// by the number of hosts, even under overload.
     candidates: BTreeSet<Rank>,
 }
 

@@ -18,7 +18,7 @@ pub(crate) fn examine(machine: &Machine, card: &str) -> Vec<Finding> {
         (Some(group), others) => format!("in IOMMU group {group} with {others}"),
     };
     let mut findings = vec![Finding::fine(format!("driver {driver}, {group}"))];
-    // No command is offered that would cut the machine off.
+    // Suggest no command that would take the machine off its network.
     if let Some(in_use) = default_route_by(machine, card) {
         findings.push(in_use);
         return findings;

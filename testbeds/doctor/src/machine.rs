@@ -72,7 +72,7 @@ impl Machine {
             routes.any(|columns| is_default(&columns.collect::<Vec<_>>()))
         };
         let mut stack = vec![name.to_owned()];
-        // The kernel stacks devices at most eight deep, but a copy could hold a circle.
+        // The kernel stacks devices at most eight deep, but a copied sysfs could hold a cycle.
         for _ in 0..4096 {
             let device = stack.pop()?;
             let v4 = |route: &[&str]| {

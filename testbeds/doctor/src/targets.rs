@@ -22,7 +22,7 @@ const USER_NAMESPACES: [(&str, u64, u64); 3] = [
     ("kernel.apparmor_restrict_unprivileged_userns", 1, 0),
 ];
 
-/// The first in which AF_XDP sockets have `recv`, by which a port wakes its card.
+/// The first Linux whose AF_XDP sockets have `recv`, which a port uses to wake the driver.
 const OLDEST_KERNEL: [u32; 2] = [5, 11];
 
 pub(crate) fn examine(machine: &Machine, target: &str) -> Vec<Finding> {
@@ -133,7 +133,7 @@ pub(crate) fn try_bmv2() -> Finding {
     }
 }
 
-/// A run's own message, with the lines that it quotes from `simple_switch` run on.
+/// The error that a run would give, with the lines quoted from `simple_switch` joined into one.
 fn bmv2_obstacle(cause: &bmv2::Error) -> Finding {
     let text = cause.to_string();
     Finding::obstacle(

@@ -6,7 +6,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 
 pub use crate::source::Place;
 
-/// Longer causes and remedies, which quote runaway input, lose their middle.
+/// A longer cause or remedy, which quotes very long input, is shortened in the middle.
 const MAX_SENTENCE: usize = 400;
 
 /// The bytes of a line that are shown on either side of a fault.
@@ -60,7 +60,7 @@ impl Invalid {
     }
 }
 
-/// The one of `known` that `found` is most likely a slip for.
+/// The one of `known` that `found` is most likely a typo of.
 pub fn nearest<'a>(found: &str, known: &[&'a str]) -> Option<&'a str> {
     let found: String = found.to_lowercase().chars().take(64).collect();
     let likeness = |name: &str| {
@@ -78,7 +78,7 @@ pub fn nearest<'a>(found: &str, known: &[&'a str]) -> Option<&'a str> {
     (score >= 0.6).then_some(name)
 }
 
-/// Keeps quoted input from steering the terminal or flooding it.
+/// Replaces control characters and limits the length, so that quoted input is safe to print.
 fn printable(sentence: &str) -> String {
     let shown = |c: char| if c.is_control() { '\u{fffd}' } else { c };
     let head = sentence.floor_char_boundary(MAX_SENTENCE / 2);

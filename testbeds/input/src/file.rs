@@ -78,7 +78,7 @@ fn similar_file(path: &Path) -> Option<String> {
     near.map(str::to_owned)
 }
 
-/// UTF-8 or UTF-16, with or without a mark of byte order, or else Windows-1252.
+/// UTF-8 or UTF-16, with or without a byte-order mark, or else Windows-1252.
 fn decode(bytes: Vec<u8>) -> Option<String> {
     let encoding = match (Encoding::for_bom(&bytes), &bytes[..]) {
         (Some((encoding, _)), _) => encoding,

@@ -139,7 +139,8 @@ pub fn time_unit(unit: &str) -> Option<u64> {
         .map(|unit| unit.0)
 }
 
-/// The bytes in a unit of size. `Kb` is none, since it may mean bits; `kb` is just typed lazily.
+/// The bytes in a unit of size. `Kb` is refused, since it may mean bits; all-lower-case `kb` is
+/// taken as bytes.
 #[doc(hidden)]
 pub fn size_unit(unit: &str) -> Option<u64> {
     let (scale, rest) = decimal_prefix(unit);

@@ -26,12 +26,12 @@ impl Source {
         if text.contains('\r') {
             text = text.replace("\r\n", "\n").replace('\r', "\n");
         }
-        // Marks of byte order also turn up mid-file, where files were joined; Ctrl-Z ends DOS files.
+        // Byte-order marks also turn up mid-file, where files were joined; Ctrl-Z ends DOS files.
         let invisible = ['\u{feff}', '\u{200b}', '\u{1a}'];
         if invisible.iter().any(|&c| text.contains(c)) {
             text = text.replace(invisible, "");
         }
-        // Pasted with its Markdown fences. Their lines stay, blank, so that line numbers hold.
+        // Text pasted with its Markdown fences: blank those lines, which keeps the line numbers.
         if text.trim_start().starts_with("```") {
             let lines = text
                 .lines()

@@ -84,7 +84,8 @@ impl Kit {
                 Ok(found) if found == text.as_bytes() => {}
                 Ok(found) if !found.is_empty() => edited.push(name),
                 Err(cause) if cause.kind() != ErrorKind::NotFound => edited.push(name),
-                // Half a file, as a full disk leaves it, would pass for the user's own edit.
+                // A partly written file, as a full disk leaves it, would be mistaken for the user's
+                // edit.
                 _ => fs::write(&path, text).map_err(|cause| {
                     let _ = fs::remove_file(&path);
                     unusable(cause)

@@ -11,7 +11,7 @@ use crate::{Frames, Load, Outcome, Pace};
 
 /// A switch has this long to learn where the receiver is, and a virtual port to connect.
 const LEARNING: Span = Span::from_millis(50);
-/// After the last frame is sent, the rest are lost once none has come for this long.
+/// After the last frame is sent, missing frames count as lost once none has arrived for this long.
 const PATIENCE: Span = Span::from_millis(500);
 /// The most frames sent between two looks at the receiver, which then always keeps up.
 const BURST: usize = 64;
@@ -64,7 +64,8 @@ impl Generator {
     pub fn new(load: &Load, receiver: PortId) -> Self {
         let flows = load.flows.clamp(1, Load::MAX_FLOWS);
         let frames = |flows, ends| Frames::new(load.policy, load.sizes, flows, ends);
-        // Stragglers of an earlier run must not make up for losses. Announcements have run 0.
+        // A random run id, so that late frames of an earlier run cannot hide losses. Announcements
+        // have id 0.
         let run = (RandomState::new().hash_one(()) as u16).max(1);
         let source = Source {
             frames: frames(flows, load.ends),
@@ -128,7 +129,7 @@ impl Generator {
         }
     }
 
-    /// The same, as a poll loop's application answers.
+    /// [`Generator::ends_at`], in the form that a poll loop's application returns.
     #[inline]
     pub fn proceed(&self, now: Time) -> ControlFlow<(), Time> {
         match self.ends_at() {

@@ -72,7 +72,8 @@ pub(crate) fn search<T, E>(
     if first.passed.is_some() {
         return Ok((first.passed, limit));
     }
-    // What gets through under overload is usually close, and the line rate far off.
+    // After an overloaded trial, try its throughput next: that is usually near the answer, and the
+    // line rate is not.
     let (mut best, mut low, mut high) = (None, 0.0, ceiling);
     let mut next = first.carried.min(ceiling * (1.0 - resolution));
     while high - low > high * resolution && next >= (first.carried * FLOOR).max(1.0) {

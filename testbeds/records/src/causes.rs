@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::de::{Deserialize, Deserializer};
 
-/// Each name is kept for ever, so there may be only so many, and each so long.
+/// Names are leaked to make them `'static`, so their number and length are limited.
 const MAX_NAMES: usize = 256;
 const MAX_LENGTH: usize = 64;
 

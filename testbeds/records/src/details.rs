@@ -46,8 +46,9 @@ pub struct Details {
     pub queues: Vec<QueueRecord>,
     /// The hosts' ports over time, in order of port and time.
     pub host_series: Vec<PortSample>,
-    /// What receivers had of their flows, in order of flow and time: of traced flows all along,
-    /// and of any flow under way as the measured time began or ended.
+    /// The bytes received of each flow, in order of flow and time. Traced flows have a whole
+    /// series. Other flows have a sample at each end of the measured time, if they were running
+    /// then.
     pub arrivals: Vec<Arrival>,
     /// The flows that lost their connection, in order, each with how.
     pub disconnections: Vec<(usize, Disconnection)>,

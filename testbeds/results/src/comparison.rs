@@ -81,7 +81,7 @@ impl Cell {
     }
 }
 
-/// A value as it is shown. An empty one removed its key from the scenario.
+/// A value for display. An empty value means that the key was left at its default.
 pub fn shown(value: &str) -> String {
     match value {
         "" => "default".to_owned(),

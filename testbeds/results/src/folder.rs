@@ -1,4 +1,4 @@
-//! A folder of results that appears whole or not at all, and destroys nothing unasked.
+//! A folder of results that is written atomically, and overwrites nothing unless asked to.
 
 use std::fs::{self, File};
 use std::io;
@@ -17,8 +17,8 @@ use crate::{Error, StoredRun, checksums, drawings};
 pub struct ResultFolder {
     destination: PathBuf,
     replace: bool,
-    /// Holds `new`, and at the end what that replaces. It lies beside the destination, or inside
-    /// one that cannot be renamed.
+    /// The staging folder. It holds `new`, and at the end the old results. It lies beside the
+    /// destination, or inside it if the destination cannot be renamed.
     staging: TempDir,
     new: PathBuf,
     _in_use: File,
@@ -111,7 +111,8 @@ impl ResultFolder {
     fn move_into_place(&self) -> io::Result<()> {
         let old = self.staging.path().join("old");
         if self.staging.path().starts_with(&self.destination) {
-            // A folder without a summary never passes for whole, so that leaves first and comes last.
+            // A folder counts as complete only if it has a summary, so the summary is removed first
+            // and added last.
             fs::create_dir(&old)?;
             let (mut leaving, mut coming) = (entries(&self.destination)?, entries(&self.new)?);
             leaving.sort_by_key(|name| name != summary::FILE);
@@ -132,7 +133,7 @@ impl ResultFolder {
     }
 }
 
-/// Whether `folder` must keep its identity: the user's shell stands in it, or it is a mount point.
+/// Whether `folder` must not be renamed: it is the working directory, or a mount point.
 fn is_pinned(folder: &Path) -> bool {
     let device = |path: &Path| path.metadata().map(|found| found.dev());
     std::env::current_dir().is_ok_and(|current| current == folder)
@@ -163,7 +164,7 @@ fn check_vacant(folder: &Path, replace: bool) -> Result<(), Error> {
     }
 }
 
-/// The relative path of everything under `folder` that holds nothing else. Links are not followed.
+/// The relative paths of all files and empty folders under `folder`. Links are not followed.
 fn files_in(folder: &Path) -> io::Result<Vec<String>> {
     let mut files = Vec::new();
     for name in entries(folder)? {

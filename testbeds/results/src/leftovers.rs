@@ -1,4 +1,4 @@
-//! The hidden folders that killed runs leave, told from those in use and from all that is not ours.
+//! Finding the staging folders that killed runs left, and never those in use or made by others.
 
 use std::fs::{self, File};
 use std::io;
@@ -58,7 +58,8 @@ fn is_abandoned(staging: &Path) -> bool {
         let (pid, random) = name.split_once('-')?;
         pid.parse::<u32>().ok().filter(|_| random.len() == 6)
     };
-    // The process may be about to lock it, or be out of sight in a container.
+    // If the owner's pid exists it may be about to take the lock. One in a container has no visible
+    // pid, but holds the lock.
     owner().is_some_and(|pid| fs::read_link(format!("/proc/{pid}/exe")).is_err())
         && File::open(staging).is_ok_and(|folder| folder.try_lock().is_ok())
 }

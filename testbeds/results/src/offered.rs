@@ -1,4 +1,4 @@
-//! The load that flows offer to each link, whatever then becomes of them.
+//! The load that flows offer to each link, whether or not it is carried.
 
 use std::collections::BTreeMap;
 
@@ -32,8 +32,8 @@ pub(crate) struct Offer {
 }
 
 impl Offer {
-    /// Whether the port is offered more than it can send all along, and not just by a burst or by
-    /// the chance of a few large flows.
+    /// Whether the offered load exceeds the port's rate throughout, and not only in a burst or
+    /// through a few large flows.
     pub(crate) fn overloads(self) -> bool {
         self.load - 2.0 * self.error > 1.0
     }
@@ -103,7 +103,8 @@ impl Arrivals {
 #[derive(Default)]
 struct Demands {
     of_ports: BTreeMap<Endpoint, Demand>,
-    /// For each last switch, one of its hosts, and what is bound for it at each first switch.
+    /// For each destination's edge switch: one of its hosts, and the demand for it at each source's
+    /// edge switch.
     bound_for: BTreeMap<NodeId, (NodeId, BTreeMap<NodeId, Demand>)>,
 }
 
@@ -121,7 +122,7 @@ impl Demands {
     /// Follows the routes hop by hop, for all that is bound for one switch at a time.
     fn cross_the_fabric(&mut self, plan: &Plan) {
         for (last, (host, mut waiting)) in std::mem::take(&mut self.bound_for) {
-            // Routes that loop are the user's own, and no path is longer than this.
+            // The bound stops a routing loop in user-given routes. No loop-free path is longer.
             for _ in plan.topology.switches() {
                 waiting.remove(&last);
                 for (node, demand) in std::mem::take(&mut waiting) {

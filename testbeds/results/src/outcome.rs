@@ -1,4 +1,4 @@
-//! What became of each flow, beside what it could have had.
+//! The outcome of each flow, with its baseline completion times.
 
 use std::ops::Range;
 
@@ -17,7 +17,8 @@ pub(crate) struct Outcome<'a> {
     pub(crate) times: Option<Times>,
     /// Over the part of its life that lay in the measured time, if any did.
     pub(crate) goodput: Option<Rate>,
-    /// Whether it is in the statistics: by its start, or for a long flow by having such a part.
+    /// Whether the statistics include it: by its start time, or for a long flow by overlapping the
+    /// measured time.
     pub(crate) is_measured: bool,
 }
 
@@ -130,7 +131,8 @@ impl<'a> Outcome<'a> {
             .uplink(src)
             .rate
             .min(plan.topology.uplink(dst).rate);
-        // Later flows may have started in the time that a terminated one gave up.
+        // A terminated flow counts only what it sent, since later flows may have used the time that
+        // it freed.
         let bytes = match self.record.status {
             Status::Terminated(_) => self.record.acked,
             _ => self.planned.bytes?,
@@ -151,7 +153,7 @@ fn end_of(planned: &PlannedFlow, record: &FlowRecord, run_end: Time) -> Time {
     }
 }
 
-/// The plan's measured time, as far as the run came.
+/// The plan's measured time, cut off at the end of the run.
 pub(crate) fn measured_time(plan: &Plan, records: &Records) -> Range<Time> {
     let planned = plan.measured_time();
     planned.start.min(records.end)..planned.end.min(records.end)

@@ -1,11 +1,12 @@
-//! A sample in brief: its mean, percentiles and maximum.
+//! The mean, percentiles and maximum of a sample.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use weir_scenario::Percentile;
 
-/// A sample in brief. Percentiles are by nearest rank, so each is a value that occurred.
+/// The mean, percentiles and maximum of a sample. Percentiles are by nearest rank, so each is a
+/// value that occurred.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Spread {
@@ -72,7 +73,7 @@ impl Spread {
         Some(Self::new(mean, max, at, chosen))
     }
 
-    /// That of ascending values that each occurred so many times, whose `mean` is known.
+    /// The spread of a histogram: ascending values, each with its count. Its `mean` is given.
     pub(crate) fn of_counts(
         counts: impl Iterator<Item = (f64, u64)> + Clone,
         mean: f64,

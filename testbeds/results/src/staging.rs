@@ -11,7 +11,8 @@ use crate::{Error, digest};
 /// Starts the name of the hidden folder in which results are built.
 pub const STAGING_PREFIX: &str = ".weir-partial-";
 
-/// How the names of this machine's hidden folders start. No other machine can see their locks.
+/// The prefix of this machine's staging folders. It names the machine, since locks may not be
+/// visible across a shared file system.
 pub(crate) fn own_prefix() -> String {
     let machine = fs::read("/proc/sys/kernel/hostname").unwrap_or_default();
     format!("{STAGING_PREFIX}{}-", &digest(&machine)[..8])
@@ -22,7 +23,7 @@ pub(crate) fn stage_in(folder: &Path) -> io::Result<(TempDir, File)> {
     let prefix = format!("{}{}-", own_prefix(), process::id());
     let staging = TempDir::with_prefix_in(prefix, folder)?;
     let lock = File::open(staging.path())?;
-    // Where there are no locks, the folder never passes for abandoned.
+    // If the file system has no locks, the folder is never taken to be abandoned.
     let _ = lock.lock_shared();
     Ok((staging, lock))
 }

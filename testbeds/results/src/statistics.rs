@@ -238,7 +238,7 @@ fn incast(plan: &Plan, records: &Records, index: usize, incast: &Incast) -> Inca
 }
 
 fn load(plan: &Plan, end: Time, flows: &[Outcome]) -> Option<Load> {
-    // A later stage or a triggered flow starts when the network lets it, so nobody asks for its load.
+    // Stages and triggered flows start when earlier flows end, so they have no offered load.
     if plan.has_stages() || !plan.triggers.is_empty() {
         return None;
     }

@@ -60,7 +60,7 @@ pub struct Summary {
     pub ecn: Ecn,
     /// The protocols in use.
     pub transports: Vec<String>,
-    /// The number of hosts. The last as many of `ports` are theirs.
+    /// The number of hosts. Their ports are the last `hosts` entries of `ports`.
     pub hosts: usize,
     /// The scenario's seed.
     pub seed: u64,
@@ -96,7 +96,8 @@ pub struct Measured {
     pub from_ns: u64,
     /// When it ended.
     pub until_ns: u64,
-    /// The flows that ran but are left out of completion times and deadlines, for their starts.
+    /// The flows that started outside the measured time, and so are left out of completion times
+    /// and deadlines.
     pub flows_left_out: u64,
     /// The percentiles that the scenario chose.
     pub percentiles: Vec<Percentile>,
@@ -343,7 +344,7 @@ impl Summary {
         }
     }
 
-    /// What shared out the network: the scheduler if there was one, or else the transports.
+    /// What allocated bandwidth: the scheduler if there was one, or else the transports.
     #[doc(hidden)]
     pub fn schemes(&self) -> &[String] {
         match &self.scheduler {

@@ -1,4 +1,5 @@
-//! A host's side of the controller: it reports its flows, and holds them to the rates that come back.
+//! A host's agent of the controller: it reports its flows, and limits them to the rates that come
+//! back.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -15,8 +16,8 @@ pub(crate) struct Agent<'p> {
     controller: Arc<Mutex<Controller<'p>>>,
     host: NodeId,
     delay: Span,
-    /// When the controller's silence has lasted long enough for the host to go its own way. Without
-    /// a scheduler, it does so from the start.
+    /// When the host stops obeying rate limits, because the controller has been silent for its
+    /// timeout. It is zero without a scheduler.
     obeys_until: Time,
     /// The flows that it sends, each with what was last reported as acknowledged.
     running: BTreeMap<u32, (ConnectionId, Bytes)>,
@@ -71,7 +72,7 @@ impl<'p> Agent<'p> {
         self.running.insert(flow, (id, Bytes::ZERO));
         lock(&self.controller).tell(now, flow, News::Started);
         if now < self.obeys_until {
-            // A connection that has failed says so by its event.
+            // A failed connection is reported by its own event, so the error is ignored here.
             let _ = host.limit(now, id, Some(Rate::ZERO));
             self.next_call = self.next_call.min(now + self.delay);
         }
@@ -93,7 +94,7 @@ impl<'p> Agent<'p> {
         }
     }
 
-    /// Does what is due, and gives the flows that wait no longer, each with its start.
+    /// Does what is due. Returns the flows whose stage was released, each with its start.
     pub(crate) fn work(&mut self, now: Time, host: &mut impl Stack) -> Vec<(Time, u32)> {
         let released = match self.next_call <= now {
             true => self.call(now, host),
@@ -132,7 +133,8 @@ impl<'p> Agent<'p> {
         self.next_call = match self.waiting.first() {
             _ if obeys && !self.running.is_empty() => soon.min(self.obeys_until),
             Some(&(since, _)) if since > now => since,
-            // Whole delays are skipped, so the calls that remain fall where they would have.
+            // Skip idle polls in whole multiples of the delay, so that later polls keep their
+            // times.
             Some(_) => {
                 let idle = (controller.idle_until() - now).as_picos() / self.delay.as_picos();
                 now + self.delay * idle.max(1)

@@ -1,16 +1,16 @@
-//! The times at which nodes wake, whatever their traffic.
+//! Fixed wake-up times of nodes, independent of their traffic.
 //!
 //! The simulator starts each window at some node's deadline, and frames that arrive in the same
-//! picosecond are taken in the order of the windows that sent them. So these times are part of a
-//! scenario's exact timing, and stay fixed. Samples are taken by a [`Schedule`](crate::Schedule),
-//! which sets no deadline: what is measured never changes what happens.
+//! picosecond are taken in the order of the windows that sent them. So these times affect exact
+//! results, and must not change. Samples are taken by a [`Schedule`](crate::Schedule), which sets
+//! no deadline, so that measuring never changes a run.
 
 use weir_scenario::Plan;
 use weir_wire::{Span, Time};
 
 use crate::schedule::samples_per_port;
 
-/// When a switch wakes, and a host while it sends one of the first flows.
+/// The wake-up times of a switch, and of a host while it sends one of the first [`Cadence::FLOWS`].
 #[derive(Clone, Copy, Debug)]
 pub struct Cadence {
     least: Span,
@@ -20,7 +20,7 @@ pub struct Cadence {
 }
 
 impl Cadence {
-    /// The flows with ids below this keep their senders waking.
+    /// A host has these wake-ups while it sends a flow whose id is below this.
     pub(crate) const FLOWS: usize = 64;
 
     /// The cadence that suits `plan`.

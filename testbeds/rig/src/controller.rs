@@ -1,7 +1,7 @@
-//! The controller of a packet run: it hears of flows, gives them rates, and starts later stages.
+//! The controller of a packet run: it learns of flows, gives them rates, and starts later stages.
 //!
-//! It is no node, and its messages cross no link: they only take the plan's delay, each way. The
-//! hosts call on it, and it then catches up, taking each message at the time that it arrived.
+//! It is not a node, and its messages cross no link: they only take the plan's delay, each way. It
+//! runs when a host polls it, and then processes each message at the time that it arrived.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -12,7 +12,7 @@ use weir_schedulers::coflow::Coordinator;
 use weir_topology::NodeId;
 use weir_wire::{Bytes, Rate, Span, Time};
 
-/// What a host says of a flow that it sends.
+/// What a host reports about a flow that it sends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum News {
     Started,
@@ -49,7 +49,7 @@ pub(crate) struct Controller<'p> {
     starts: BinaryHeap<Reverse<(Time, u32)>>,
     has_ended: Vec<bool>,
     next_decision: Time,
-    /// No decision comes before this, so that a burst of news costs one and not one each.
+    /// The earliest time of the next decision, so that a burst of reports causes only one.
     rests_until: Time,
 }
 
@@ -82,9 +82,9 @@ impl<'p> Controller<'p> {
         self.inbox.push(Reverse((arrival, flow, news)));
     }
 
-    /// The orders that `host` has been sent up to `now`. They rest on news that is a delay old,
-    /// which every host has given by now, and take effect a delay later. So a host that calls once
-    /// in each delay gets every order in time, and no driver has to wake it.
+    /// The orders sent to `host` up to `now`. They are based on reports that are one delay old,
+    /// which every host has made by now, and take effect one delay later. So a host that polls once
+    /// per delay gets every order in time, and needs no wake-up from the driver.
     pub(crate) fn orders(&mut self, now: Time, host: NodeId) -> Vec<(Time, u32, Order)> {
         loop {
             match self.inbox.peek() {

@@ -1,4 +1,4 @@
-//! How long frames wait in queues.
+//! Queueing delay (sojourn time).
 //!
 //! A switch's frames are timed from outside, between their arrival and the driver's `send`. So the
 //! switch itself carries no timestamps, and is no slower where nothing is measured.

@@ -76,7 +76,8 @@ impl<'p> Inbound<'p> {
             return;
         };
         match event.kind {
-            // Its sender had all acknowledged before it closed, and so knows as much.
+            // After an orderly close all bytes were acknowledged, so the sender's record is
+            // complete.
             EventKind::Closed(Closure::Finished, totals) => {
                 self.traces.end(event.at, *flow, &totals);
                 self.flows.remove(&event.connection);
@@ -94,7 +95,7 @@ impl<'p> Inbound<'p> {
         }
     }
 
-    /// Notes how far every flow has come, as the measured time begins or ends.
+    /// Records the bytes received of every flow, as the measured time begins or ends.
     pub(crate) fn take_stock(&mut self, now: Time, host: &impl Stack) {
         for (&connection, (flow, before)) in &self.flows {
             let totals = host.stats(connection);

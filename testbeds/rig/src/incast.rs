@@ -56,12 +56,12 @@ impl<'p> Collector<'p> {
         (self.requested, self.awaited) = (Some(now), self.connections.len());
         self.timeouts_before = self.timeouts(host);
         for &connection in &self.connections {
-            // A connection that has failed says so by its event.
+            // A failed connection is reported by its own event, so the error is ignored here.
             let _ = host.send(now, connection, Message::new(REQUEST));
         }
     }
 
-    /// One connection has come up, or one answer has arrived.
+    /// Counts one connection as established, or one answer as arrived.
     pub(crate) fn count_off(&mut self, now: Time, host: &impl Stack) -> Next {
         self.awaited = self.awaited.saturating_sub(1);
         if self.awaited > 0 {

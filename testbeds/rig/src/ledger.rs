@@ -47,7 +47,7 @@ pub(crate) struct Ledger<'p> {
     ended: Vec<(usize, FlowRecord)>,
     disconnections: Vec<(usize, Disconnection)>,
     cadence: Cadence,
-    /// The next time of the cadence, or [`Time::NEVER`] while no flow runs that keeps it going.
+    /// The next fixed wake-up, or [`Time::NEVER`] while no flow that has them is running.
     pub(crate) next_wake: Time,
     pub(crate) traces: Traces<'p, FlowSample>,
 }

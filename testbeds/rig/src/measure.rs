@@ -91,7 +91,7 @@ impl PortWatch {
         }
     }
 
-    /// Makes a stop of the node's schedule, and tells whether the port's series is idle.
+    /// Takes the reading at `stop`. Returns whether the port's series is idle.
     pub(crate) fn read(&mut self, stop: Stop, now: Reading, mut queue: Option<Meters>) -> bool {
         let is_idle = self.sample(now, queue.as_mut().map(|meters| &mut *meters.0));
         if stop.opens {

@@ -1,4 +1,5 @@
-//! Hedera in a packet run: each switch hands in its counters, and two delays later takes its pins.
+//! Hedera in a packet run: each switch reports its flow counters, and two delays later installs the
+//! paths chosen for it.
 
 use std::sync::{Arc, Mutex};
 
@@ -23,7 +24,7 @@ struct Placer<'p> {
 }
 
 impl Placer<'_> {
-    /// The first switch to ask for a round's pins has them worked out.
+    /// Computes a round's placement, when the first switch asks for it.
     fn place(&mut self, due: Time, plan: &Plan, period: Span) {
         if due <= self.placed_for {
             return;

@@ -1,7 +1,7 @@
 //! When ports and flows are sampled.
 //!
-//! A series starts with an interval that suits the traffic that the plan foresees, and doubles it
-//! whenever it has been busy for long enough to spend its samples. Idle time costs none.
+//! A series starts with an interval that suits the plan's expected traffic. The interval doubles
+//! each time that the series uses up its budget of samples. Idle time uses none.
 
 use std::ops::Range;
 
@@ -39,12 +39,12 @@ impl Grid {
         }
         let finest = (plan.base_rtt / 4).min(plan.duration.unwrap_or(Span::MAX) / samples);
         let least = Span::from_nanos(finest.max(busy / samples).as_nanos().max(100));
-        // The margin keeps a series that was foreseen exactly at one interval to its end.
+        // A margin, so that a series of exactly the expected length keeps one interval to its end.
         let lasts = least * (samples + samples / 8);
         Self { least, lasts }
     }
 
-    /// That of one flow's series, which its sender and its receiver both follow.
+    /// The grid of one flow's series, which its sender and its receiver share.
     pub(crate) fn of_flow(plan: &Plan, flow: &PlannedFlow, traced: usize) -> Self {
         Self::new(plan, plan.least_time_of(flow), samples_for_each(traced))
     }
@@ -118,8 +118,9 @@ impl Schedule {
         self.next = self.next.min(self.end);
     }
 
-    /// Has `read` make the stop that is due. If the ports have been idle since the stop before,
-    /// `read` gives a time until which they will stay so, and the stops until then are skipped.
+    /// Calls `read` for the reading that is due. If the ports have been idle since the last one,
+    /// `read` returns a time until which they will stay idle, and the readings until then are
+    /// skipped.
     pub fn make_stop(&mut self, read: impl FnOnce(Stop) -> Option<Time>) {
         let (at, is_last) = (self.next, self.next >= self.end);
         let passes = |edge: &mut Option<Time>| edge.take_if(|t| *t <= at || is_last).is_some();

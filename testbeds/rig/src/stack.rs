@@ -24,8 +24,8 @@ pub struct HostQueue {
     pub drops: u64,
 }
 
-/// A TCP for test payload: Weir's [`Host`], or one that a target brings. Each method is as the
-/// host's of the same name.
+/// The transport stack of a host, carrying test payload: Weir's [`Host`], or one that a target
+/// brings. Each method is like the [`Host`] method of the same name.
 #[expect(missing_docs, reason = "`Host` describes the methods")]
 pub trait Stack {
     /// Many flows share a port, so it may be listening already.
@@ -48,7 +48,7 @@ pub trait Stack {
     fn advance_to_event(&mut self, now: Time, io: &mut impl Io) -> Option<Event>;
     fn link(&self) -> &Link;
     fn set_link_up(&mut self, up: bool);
-    /// Hears the present time, before it is advanced there in steps.
+    /// Tells it the present time, before it is advanced there in steps.
     #[inline]
     fn head_for(&mut self, _now: Time) {}
     /// The meters of its port's queue, brought up to `now`. Weir's own host has no queue.

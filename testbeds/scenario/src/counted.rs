@@ -1,4 +1,4 @@
-//! Files that count their rows first and part their columns with spaces, as other simulators' do.
+//! Other simulators' files: a count of rows, and then columns separated by spaces.
 
 use std::sync::Arc;
 

@@ -49,7 +49,7 @@ impl Failures {
     pub(crate) fn check_run_ends(&self, topology: &Topology) -> Result<(), Error> {
         let lasting = self.0.iter().filter(|failure| failure.until == Time::NEVER);
         let down = Vec::from_iter(lasting.clone().map(|failure| failure.port));
-        // If all of them together cut nobody off, neither do some.
+        // If all failures together leave the network connected, so does every subset.
         let any_cuts = !down.is_empty() && topology.survey(&down).partitioned;
         for (n, failure) in lasting.enumerate() {
             let cuts = || any_cuts && topology.survey(&down[..=n]).partitioned;

@@ -1,7 +1,7 @@
-//! `[topology] jitter`: the noise in a host's timing.
+//! `[topology] jitter`: the noise in a host's timing, which prevents phase effects.
 //!
-//! Without it, a sender that is clocked by ACKs always reaches a queue at the same point between
-//! two departures, and so wins or loses every race for the last place. Noise of one frame's time at
+//! Without it, an ACK-clocked sender always reaches a queue at the same point between two
+//! departures, and so always wins or always loses the last free slot. Noise of one frame time at
 //! the bottleneck makes every such point equally likely.
 
 use std::ops::RangeInclusive;
@@ -20,7 +20,7 @@ pub(crate) enum Jitter {
     /// The same for every host.
     Fixed(Span),
     /// A full frame's time on the host's own link, or at this rate if it is lower. So a slow host
-    /// adds no noise to the flows of others, and its ACKs shake those that end at it.
+    /// adds no noise to the flows of others, while its ACKs add noise to the flows that end at it.
     Auto(Rate, Mtu),
 }
 

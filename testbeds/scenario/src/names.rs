@@ -17,7 +17,7 @@ pub(crate) fn host(topology: &Topology, name: &str) -> Result<NodeId, Invalid> {
     }
     let hosts: Vec<&str> = topology.hosts().map(|host| topology.name(host)).collect();
     let unknown = Invalid::unknown("a host of this topology", name, hosts.iter().copied());
-    // The nearest name to a wrong number is no help.
+    // For a wrong number, give the range: the nearest name would not help.
     let (first, last) = (hosts[0], hosts[hosts.len() - 1]);
     Err(match numbered(name) {
         Some(("" | "h", _)) => unknown.with_remedy(format!("its hosts run from {first} to {last}")),

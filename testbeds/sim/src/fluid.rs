@@ -18,8 +18,9 @@ use crate::{LONGEST_RUN, Progress, REPORT_INTERVAL, TOO_LONG};
 
 /// Up to this many running flows, the end of each brings a new decision.
 const EXACT_UP_TO: usize = 1_000;
-/// Beyond that, the rate of a flow that has ended may lie idle while it would have carried this share
-/// of the flow again. Else a shuffle of 20,000 flows would bring as many decisions about all flows.
+/// With more flows than that, decisions are batched: an ended flow's rate may go unused for this
+/// share of its own duration. Otherwise a shuffle of 20,000 flows would cause 20,000 decisions over
+/// all flows.
 const OVERRUN: f64 = 0.02;
 
 /// Something in a plan that needs packets.

@@ -37,7 +37,7 @@ impl Frame for SimFrame {
 }
 
 impl SimFrame {
-    /// Reads the frame, to no end but to have it in the cache.
+    /// Reads the frame, only to prefetch it.
     #[inline]
     pub(crate) fn touch(&self) -> u8 {
         self.headers.0[0]

@@ -20,7 +20,7 @@ pub(crate) struct Network {
     peers: Vec<Endpoint>,
     /// Where each node's ports start among them.
     first_port: Vec<usize>,
-    /// A window's last instant lies this long after its first.
+    /// The lookahead: how long a window lasts after its first instant.
     reach: Span,
     inboxes: Vec<Inbox>,
     /// For each node, its deadline or its next arrival, whichever is first.
@@ -86,7 +86,8 @@ impl Network {
         for (due, arrival) in inbox.fresh.drain(..) {
             inbox.sorted.push(due, arrival);
         }
-        // In a tight loop the cache misses overlap; one by one, each would stall the node.
+        // Prefetch: in a tight loop the cache misses overlap, where each would otherwise stall its
+        // node.
         std::hint::black_box(
             inbox
                 .sorted

@@ -19,7 +19,7 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// The shard, of as many as this is one of, that `run` belongs to.
+    /// The shard that `run` belongs to, among as many shards as this one has.
     pub(crate) fn sibling_for(self, run: usize) -> Self {
         let index = run % self.count + 1;
         Self { index, ..self }

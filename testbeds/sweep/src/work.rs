@@ -51,7 +51,8 @@ impl Sweep {
             remove_drawings(folder).map_err(at(folder))?;
             let mut products = PRODUCTS.iter().map(|name| folder.join(name));
             products.try_for_each(|path| remove(&path).map_err(at(&path)))?;
-            // The user's own files may be left, and must not make the folder seem a stranger's.
+            // Write the manifest now: the user's own files may remain, and a non-empty folder
+            // without one is refused.
             self.manifest.write(folder)?;
         }
         let sweep = self
@@ -191,7 +192,7 @@ impl Work<'_> {
     }
 }
 
-/// Shards share a folder, and a whole sweep has it alone.
+/// Locks the folder: shared for a shard, exclusive for a whole sweep.
 fn lock(folder: &Path, shard: Option<Shard>) -> Result<File, Error> {
     let path = folder.join(manifest::FILE);
     let file = File::open(&path).map_err(at(&path))?;

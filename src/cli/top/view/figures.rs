@@ -20,7 +20,8 @@ pub(super) fn count(value: f64) -> Span<'static> {
     }
 }
 
-/// The newest `width` samples, scaled to their peak. Less than a full bar of packets stays low.
+/// The newest `width` samples, scaled to their peak. A queue of few packets is not scaled up to
+/// full height.
 pub(super) fn sparkline(series: &VecDeque<f64>, width: usize) -> String {
     const BARS: [char; 8] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇'];
     let shown = series.iter().skip(series.len().saturating_sub(width));

@@ -163,7 +163,8 @@ impl Relay {
     }
 
     fn exchange(&mut self, now: Time, host: &mut Host, buffer: &mut [u8]) -> io::Result<()> {
-        // A relay that is held back neither reads nor writes, and would not meet the error.
+        // A relay under back-pressure neither reads nor writes, so it must check for the error
+        // itself.
         if self.has_error {
             let cause = self.socket.take_error()?;
             return Err(cause.unwrap_or(ErrorKind::ConnectionReset.into()));
@@ -184,7 +185,7 @@ impl Relay {
         Ok(())
     }
 
-    /// Passes on what a socket received before it failed, such as a server's last words.
+    /// Forwards what a socket received before it failed, such as a server's final reply.
     fn drain(&mut self, now: Time, host: &mut Host, buffer: &mut [u8]) -> Outcome {
         if self.outward.can_move() {
             self.outward.ended |= self.move_outward(now, host, buffer).is_err();

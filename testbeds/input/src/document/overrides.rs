@@ -80,7 +80,8 @@ impl Node {
             _ => return Err(self.no_such_item(key, &place)),
         };
         match (rest, new) {
-            // Removing what is not there leaves a blank, so that a misspelt key is still caught.
+            // Removing an absent key leaves a blank entry, so that a misspelt key is still
+            // reported.
             ([], None) => child.value = Value::Scalar(String::new()),
             // Naming a transport changes its kind, and keeps its parameters.
             ([], Some(mut new)) if key == "transport" && new.as_scalar().is_some() => {
@@ -114,7 +115,8 @@ impl Node {
     }
 }
 
-/// A value as a shell leaves it: plain text, or TOML if it starts as only TOML would.
+/// Parses the value of a `--set`: as TOML if it starts as only TOML would, and otherwise as plain
+/// text.
 fn typed_value(text: &str, source: &Arc<Source>) -> Result<Option<Node>, Error> {
     let scalar = |text: &str| Node {
         value: Value::Scalar(text.into()),

@@ -94,7 +94,7 @@ impl<'a> Arrangement<'a> {
         let scheme = names::transports(transports(cell));
         let Some(key) = key else { return scheme };
         let setting = self.setting(key, cell);
-        // A folder's name need not tell what ran there.
+        // A folder's name may not say which transport ran there.
         let mixed =
             (self.comparison.cells().iter()).any(|other| transports(other) != transports(cell));
         let is_told = setting.to_lowercase().contains(&scheme.to_lowercase());
@@ -158,7 +158,8 @@ impl<'a> Arrangement<'a> {
         let scale = match metric.unit() {
             _ if bars => Scale::Linear,
             Unit::Nanos | Unit::Ratio if spans_widely(means.clone()) => Scale::Log,
-            // Else the few timeouts that matter lie flat beneath thousands that do not.
+            // A logarithmic axis, or the few timeouts of one curve would vanish beside the
+            // thousands of another.
             Unit::Count if spans_widely(means.filter(|&mean| mean > 0.0).map(f64::sqrt)) => {
                 Scale::LogFromZero
             }

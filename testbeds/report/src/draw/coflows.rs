@@ -16,7 +16,7 @@ pub(crate) fn distribution(runs: &[Detail]) -> Option<Chart> {
     let y = Axis::linear("Share of coflows", Unit::Share).between(0.0, 1.0);
     let mut chart = Chart::new("cct-cdf", "Distribution of coflow completion times", x, y);
     for run in runs.iter().filter(|run| run.coflows.len() > 1) {
-        // One that never meets the network takes no time, which has no place on this axis.
+        // A coflow that stays within hosts takes zero time, which a logarithmic axis cannot show.
         let coflows = run.coflows.iter().filter(|coflow| coflow.ideal_ns > 0.0);
         let coflows = coflows.filter(|coflow| coflow.measured != Some(false));
         let times = coflows.clone().filter_map(|coflow| coflow.cct_ns).collect();

@@ -34,8 +34,8 @@ pub(crate) fn distribution(runs: &[Detail]) -> Option<Chart> {
     chart.captioned("The share of the measured flows that took at most this long. Any that never completed keep it below 100%.")
 }
 
-/// The corners of the distribution of `times`, which are those of some among `all`. The
-/// `run`'s percentiles are among them.
+/// The corners of the CDF of `times`, as shares of `all` flows. The `run`'s percentiles are always
+/// included.
 pub(super) fn steps(run: &Detail, mut times: Vec<f64>, all: usize) -> Vec<(f64, f64)> {
     times.sort_unstable_by(f64::total_cmp);
     let shown = [Percentile::P50, Percentile::P99]

@@ -14,7 +14,7 @@ use crate::plot::{Axis, Pen};
 
 /// All that a run recorded. Times are in nanoseconds.
 pub(crate) struct Detail<'a> {
-    /// What tells it from the runs beside it.
+    /// The label that distinguishes it from the other runs on the page.
     pub(crate) label: String,
     pub(crate) pen: Pen,
     pub(crate) summary: &'a Summary,

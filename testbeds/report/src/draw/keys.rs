@@ -37,7 +37,7 @@ pub(super) fn axis_for(key: &str, values: &[&str]) -> (Axis, Vec<f64>) {
     (Axis::new(label, unit, scale).at(ticks), places)
 }
 
-/// The length of the folders that all `paths` begin with, which a tick has no room for.
+/// The length of the directory prefix that all `paths` share. Tick labels leave it out.
 fn shared_folders(paths: &[&str]) -> usize {
     let first = paths.first().copied().unwrap_or_default();
     let ends = first.match_indices('/').map(|(at, _)| at + 1);

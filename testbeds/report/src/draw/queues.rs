@@ -124,8 +124,8 @@ pub(crate) fn queues(runs: &[Detail]) -> Option<Chart> {
 /// The most steps of a distribution that are all drawn.
 const MAX_STEPS: usize = 1_000;
 
-/// The corners of the distribution of ascending values with their weights. Of too many steps, it
-/// keeps some evenly, the last, and those of the `run`'s percentiles.
+/// The corners of the CDF of ascending, weighted values. If there are too many, it keeps an even
+/// sample, the last, and those at the `run`'s percentiles.
 fn staircase(run: &Detail, weights: &[(f64, f64)]) -> Vec<(f64, f64)> {
     let total: f64 = weights.iter().map(|step| step.1).sum();
     let shown = [Percentile::P50, Percentile::P99]

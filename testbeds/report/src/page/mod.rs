@@ -222,7 +222,7 @@ impl Plots {
     }
 }
 
-/// The charts that hold any number of runs. Where flows come and go, their times matter the most.
+/// The charts that overlay several runs. If flows arrive over time, completion times come first.
 fn overlays(runs: &[Detail]) -> Vec<Chart> {
     let [mean, tail] = completion::slowdowns(runs);
     let arrivals = mean.is_some();

@@ -46,7 +46,7 @@ struct Port {
     drops: Vec<u32>,
 }
 
-/// What a host is doing. In a frame, the last that applies to any of its flows shows.
+/// What a host is doing. If its flows differ within a frame, the later variant is shown.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum State {
     Idle,

@@ -166,7 +166,8 @@ impl Frame<'_> {
             symbol(f, series.pen.shape, x, y)?;
         }
         if let Some((low, high)) = span.filter(|(low, high)| low - high > 2.0) {
-            // An end that lies off the chart has no cap, which would claim a bound.
+            // An error bar that runs off the chart gets no cap there, since a cap would read as its
+            // end.
             let (least, most) = point.span.unwrap_or_default();
             let cap = |bound| match self.y.holds(bound) {
                 true => "m-3 0h6m-3 0",

@@ -1,4 +1,4 @@
-//! The figures that are one statistic of a spread, such as `small_fct_p99.9_ns`.
+//! Metrics that are one statistic of a distribution, such as `small_fct_p99.9_ns`.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
@@ -19,9 +19,9 @@ enum Statistic {
 /// Where a run keeps a spread.
 #[derive(Clone, Copy, Debug)]
 enum Place {
-    /// With all flows, and with each class of them.
+    /// Measured over all flows, and over each class of sizes.
     Flows(fn(&Completion) -> Option<Spread>),
-    /// With each switch port, of which the greatest counts.
+    /// Measured at each switch port. The metric is the maximum over ports.
     Ports(fn(&PortSummary) -> Option<Spread>),
     Run(fn(&Summary) -> Option<Spread>),
 }

@@ -141,7 +141,7 @@ impl Evidence<'_> {
         })
     }
 
-    /// A warm-up is easily taken to leave flows out too.
+    /// Warns of flows that start in the warm-up, which users may wrongly expect to be left out.
     pub(super) fn flows_of_the_warmup(&self) -> Option<String> {
         let warmup = self.plan.warmup;
         let is_early = |flow: &&Outcome| {

@@ -36,7 +36,7 @@ impl Evidence<'_> {
         let is_overloaded = overload.is_some();
         let mut warnings = vec![self.ignored_keys(), overload, self.unmarked_drops()];
         warnings.extend([self.fluid_fabric(), self.lost_connections()]);
-        // An invalid run has its own reason to be short or to lack flows.
+        // An invalid run is short or lacks flows for a reason that it already states.
         if self.summary.valid {
             warnings.extend([
                 self.nothing_measured().or_else(|| self.idle_time()),

@@ -1,4 +1,4 @@
-//! Warnings that the measured time is no fair sample of a steady state.
+//! Warnings that the measured time does not show a steady state.
 
 use std::ops::Range;
 
@@ -17,7 +17,8 @@ const MIN_FLOWS: usize = 100;
 /// Between the halves of a steady run, the rate differs by less than this share, and Jain's index
 /// by less than this much.
 const DRIFT: f64 = 0.1;
-/// Nor does the mean queue double or halve, if it changes by more than this many packets.
+/// In a steady run, the mean queue does not double or halve between the halves. Changes of up to
+/// this many packets are ignored.
 const QUEUE_DRIFT: f64 = 10.0;
 
 const TOO_SHORT: &str = "the run is too short to be steady";
@@ -122,7 +123,7 @@ impl Evidence<'_> {
         }
     }
 
-    /// The same for the shares of the flows that have a series, if they are still evening out.
+    /// Drift in the shares of the traced flows, if they are still converging.
     fn share_drift(&self, halves: &[Range<Time>; 2]) -> Option<(String, [String; 2])> {
         let traced = (0..self.flows.len()).filter(|&id| self.plan.measure.traces_flow(id));
         let [first, second] = halves.each_ref().map(|half| {
@@ -149,7 +150,7 @@ impl Evidence<'_> {
                 counted(count, "flow")
             ));
         }
-        // A timeout takes as long in a steady run.
+        // Timeouts are left out: they last just as long in a steady state.
         let flows = self
             .measured_flows()
             .filter(|flow| flow.record.timeouts == 0);

@@ -8,10 +8,11 @@ use weir_wire::Time;
 use super::HostNode;
 use crate::Stack;
 
-/// Something to do at a set time. Duties due together are done in this order.
+/// Something to do at a set time. Actions that are due together are done in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Duty {
-    /// Nothing, at the end of the warm-up. It fixes the timing as the [`Cadence`](crate::Cadence) does.
+    /// Only a wake-up, at the end of the warm-up. It is part of the exact timing, like the
+    /// [`Cadence`](crate::Cadence).
     Wake,
     SetLink {
         up: bool,
@@ -72,7 +73,7 @@ impl<S: Stack> HostNode<'_, S> {
         }
     }
 
-    /// Lets the agent work, and puts the flows that it releases on the agenda.
+    /// Runs the agent, and schedules the flows that it releases.
     fn consult_agent(&mut self, now: Time) {
         let Some(agent) = &mut self.agent else { return };
         for (start, flow) in agent.work(now, &mut self.host) {
@@ -80,7 +81,7 @@ impl<S: Stack> HostNode<'_, S> {
         }
     }
 
-    /// Puts this host's end of a flow that has waited on the agenda.
+    /// Schedules this host's end of a flow that has been released.
     pub(super) fn start_or_expect(&mut self, start: Time, flow: u32) {
         match self.plan.flows[flow as usize].src == self.id {
             true => self.schedule(start, Duty::Start(flow)),

@@ -10,7 +10,8 @@ use crate::Stack;
 use crate::measure::Reading;
 
 impl<S: Stack> HostNode<'_, S> {
-    /// When something is next to be read. It is no deadline: the host catches up when it is called.
+    /// When the next sample is due. It is not a deadline: the host takes overdue samples when it is
+    /// next called.
     #[inline]
     pub(super) fn next_reading(&self) -> Time {
         let flows = self.ledger.traces.due.min(self.inbound.traces.due);

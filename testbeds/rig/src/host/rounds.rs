@@ -57,7 +57,8 @@ impl<S: Stack> HostNode<'_, S> {
         }
     }
 
-    /// Whether the end of a message is that of this round's answer. Linux tells of ends that are none.
+    /// Whether this round's answer has arrived in full. Linux reports false message ends, so the
+    /// byte count decides.
     pub(super) fn has_answer(
         &self,
         connection: ConnectionId,

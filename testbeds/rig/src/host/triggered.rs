@@ -1,7 +1,7 @@
-//! A host's part in triggers: it tells of the flows that end, and starts those that wait for them.
+//! A host's part in triggers: it reports the flows that end, and starts those that wait for them.
 //!
-//! Word of a trigger crosses no link. It is left in the mailbox of each host that must act, and so
-//! becomes that host's deadline.
+//! A trigger's notification crosses no link. It is put in the mailbox of each host that must act,
+//! and so becomes that host's deadline.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -15,7 +15,7 @@ use super::HostNode;
 use crate::Stack;
 use crate::agent::lock;
 
-/// The flows from or to one host that wait no longer, each with its start.
+/// The released flows from or to one host, each with its start.
 struct Mailbox {
     released: Mutex<Vec<(Time, u32)>>,
     /// The earliest of those starts, in picoseconds. It changes only under the lock.
@@ -36,7 +36,8 @@ struct Board<'p> {
 #[derive(Clone)]
 pub(super) struct Subscriber<'p> {
     board: Arc<Board<'p>>,
-    /// How far the host has been advanced. Word that comes late starts its flow no sooner.
+    /// The time to which the host has been advanced. A late notification cannot start a flow before
+    /// it.
     reached: Time,
 }
 
@@ -46,8 +47,8 @@ impl<'p> Subscriber<'p> {
         if plan.triggers.is_empty() {
             return None;
         }
-        // The simulator runs hosts apart for as long as the quickest crossing of a link takes, so
-        // no word can pass between them in less.
+        // The simulator advances hosts independently for one lookahead, the quickest crossing of a
+        // link, so a notification must take at least that long.
         let topology = &plan.topology;
         let links = topology.nodes().flat_map(|node| topology.ports(node));
         let lag = links.map(|link| link.rate.time_for(wire_size(0)) + link.delay);
@@ -111,7 +112,8 @@ impl<S: Stack> HostNode<'_, S> {
         board.is_some_and(|board| board.watched.contains(&(flow as u32)))
     }
 
-    /// A message of a watched flow has ended. Linux tells of ends that are none, so bytes decide.
+    /// A message of a watched flow has ended. Linux reports false message ends, so the byte count
+    /// decides.
     pub(super) fn trigger_on_arrival(&mut self, now: Time, flow: usize, connection: ConnectionId) {
         let received = self.host.stats(connection).ok().map(|stats| stats.received);
         if let Some((received, size)) = received.zip(self.plan.flows[flow].bytes)

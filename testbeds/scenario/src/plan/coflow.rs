@@ -10,7 +10,7 @@ use crate::Plan;
 /// More than the fastest link carries in the longest run, and still exact as a float.
 const ENDLESS: Bytes = Bytes(1 << 52);
 
-/// Flows that are of use only once all have ended.
+/// A group of flows that completes only when all of them have, such as a shuffle.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Coflow {

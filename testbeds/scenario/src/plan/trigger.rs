@@ -41,7 +41,7 @@ pub struct Triggers<'p> {
 }
 
 impl<'p> Triggers<'p> {
-    /// Before any flow has ended. Word of an activation takes `lag` to reach another host.
+    /// The state before any flow has ended. An activation takes `lag` to reach another host.
     pub fn new(plan: &'p Plan, lag: Span) -> Self {
         let index = |flows: fn(&Trigger) -> &[u32]| {
             let triggers = plan.triggers.iter().enumerate();
@@ -88,7 +88,7 @@ impl<'p> Triggers<'p> {
             n if n == trigger.activations() => (&heard[..], Some(&trigger.starts[..])),
             _ => return Vec::new(),
         };
-        // Hosts run apart, so the latest activation need not be the last to be told.
+        // Hosts advance independently, so the latest activation may not be the last one reported.
         let (latest, home) = causes.iter().copied().fold((now, host), Ord::max);
         let elsewhere = causes.iter().filter(|cause| cause.1 != home);
         let at_home = elsewhere.fold(latest, |start, cause| start.max(cause.0 + self.lag));

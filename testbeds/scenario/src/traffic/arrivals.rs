@@ -18,7 +18,8 @@ impl Sides {
     pub(super) fn read(table: &mut Table, context: &Context<'_>) -> Result<Self, Error> {
         let mut from = context.hosts_or_all(table, "from")?.hosts;
         let mut to = context.hosts_or_all(table, "to")?.hosts;
-        // The only host of one side is never drawn for the other, so adds no capacity to it.
+        // If one side has a single host, that host is never drawn for the other side, and adds no
+        // capacity to it.
         match (&from[..], &to[..]) {
             (&[src], &[dst]) if src == dst => {
                 return Err(sends_to_itself(context.topology, src).at(table.place("to")));

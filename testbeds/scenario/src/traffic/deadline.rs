@@ -9,7 +9,7 @@ use crate::{Error, Invalid, limits};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Deadline {
-    /// A fixed deadline is one whose ends meet.
+    /// A fixed deadline has `min` equal to `max`.
     Uniform { min: Span, max: Span },
     /// Draws below `min` are raised to it, as in the PDQ paper.
     Exponential { mean: Span, min: Span },

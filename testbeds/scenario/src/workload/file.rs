@@ -33,7 +33,8 @@ struct Layout<'a> {
 impl<'a> Layout<'a> {
     fn of(header: Option<&Row<'a>>, mean_first: bool, first: &Row<'_>) -> Self {
         let named = header.filter(|header| header.cells.len() >= first.cells.len());
-        // Between spaces, the words of a heading cannot be told from headings.
+        // In a space-separated file, a heading of several words cannot be told from several
+        // headings.
         let named = named.filter(|header| {
             header.cells.len() == first.cells.len() || header.line.contains([',', ';', '|'])
         });

@@ -47,7 +47,7 @@ fn foreign(word: &str) -> Option<Named<'_>> {
     is_unit.then_some(Named::Unknown(word))
 }
 
-/// The unit in a title or a comment, where most words are none.
+/// The unit named in a title or a comment, where most words are not units.
 pub(super) fn in_prose(text: &str) -> Option<Named<'_>> {
     // After a number, as in "cut off at 10 MB", a unit is that number's alone.
     let stretches = text.split(|c: char| c.is_ascii_digit()).enumerate();

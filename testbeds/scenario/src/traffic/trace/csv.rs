@@ -51,7 +51,8 @@ struct Layout {
 /// What is wrong with a row, and in which cell.
 struct Fault<'a>(Invalid, &'a str);
 
-/// With `is_vouched_for`, a deadline in an unknown unit is ignored and not refused.
+/// With `is_vouched_for`, the scenario named the format, so a deadline in an unknown unit is
+/// ignored and not refused.
 pub(super) fn read(
     source: &Arc<Source>,
     is_vouched_for: bool,

@@ -53,7 +53,7 @@ const TIME_UNITS: Choice<'_, Span> = Choice(
 struct Trace {
     source: Arc<Source>,
     format: Format,
-    /// Whether the scenario names the format, and so vouches for what looks doubtful in the file.
+    /// Whether the scenario names the format. If so, doubtful contents are accepted.
     is_named: bool,
 }
 

@@ -53,7 +53,7 @@ pub(super) fn recognise(source: &Arc<Source>) -> Option<Result<Layout, Error>> {
         fits_hpcc &= whole(fourth).is_ok_and(|port| port <= u16::MAX.into())
             && whole(fifth).is_ok_and(|bytes| bytes > 0);
         fits_rdma &= match (seconds(fifth), seconds(sixth)) {
-            // A stop of 0 is none, but it is also HPCC's commonest start.
+            // A stop time of 0 means none, but 0 is also HPCC's commonest start time.
             (Ok(start), Ok(Span::ZERO)) => fifth.contains('.') && start < Span::from_secs(100),
             (Ok(start), Ok(stop)) => start < stop,
             _ => false,

@@ -254,7 +254,7 @@ impl Pattern for Trace {
     fn draw(&self, sink: &mut Sink<'_>) -> Result<(), Error> {
         let before = sink.plan.flows.len();
         for Arrival { id, start, flows } in &self.0 {
-            // What a host has for itself never meets the network.
+            // Bytes that a host sends to itself never enter the network.
             let remote = flows.iter().filter(|(src, dst, _)| src != dst);
             let whole =
                 |(src, dst, size): (_, _, f64)| (src, dst, Bytes(size.round().max(1.0) as u64));
