@@ -6,12 +6,14 @@ use nix::sys::signal::Signal;
 use serde_json::Value;
 use weir_sockets::{Bytes, Config, Mtu, Stack};
 
+use crate::cluster::{INCAST, whole};
 use crate::daemon::Daemon;
 use crate::linux::{self, Line, PORT};
 use crate::linux_hosts::Lab;
 use crate::live::{assert_agrees, have_root, valid_run};
 use crate::namespace::Namespace;
-use crate::support::{Ended, Folder, number, port, share_cores};
+use crate::sshd::Cluster;
+use crate::support::{Ended, Folder, cores_to_myself, number, port, share_cores};
 use crate::switch::{start, summary_of};
 use crate::wiring::{Wiring, have_dpdk};
 
@@ -71,8 +73,14 @@ fn echo_to_linux(line: &Line, port: &str, mtu: u32) {
     const SIZE: usize = 3_000_000;
     let job = format!("--address 10.0.0.2/24 echo {PORT} --connections 1 --json");
     let server = Daemon::weir(&line.right, &format!("host --port {port} {job}"));
-    let ping = format!("ping -c1 -i0.1 -w20 -Mdo -s{} 10.0.0.2", mtu - 28);
-    line.left.run(&ping);
+    // The first two end AF_XDP's first fragment, and begin its second.
+    for packet in [3826, 3827, mtu]
+        .into_iter()
+        .filter(|&packet| packet <= mtu)
+    {
+        let ping = format!("ping -c1 -i0.1 -w20 -Mdo -s{} 10.0.0.2", packet - 28);
+        line.left.run(&ping);
+    }
     let stream = linux::connect(&line.left);
     std::thread::scope(|scope| {
         scope.spawn(|| linux::send(&stream, SIZE));
@@ -242,4 +250,23 @@ fn the_linux_hosts_of_a_scenario_have_its_mtu() {
         let ping = format!("exec h1 ping -c1 -w20 -Mdo -s8972 {peer}");
         lab.weir(&ping).with_status(0);
     }
+}
+
+#[test]
+fn a_cluster_carries_jumbo_frames_once_its_interfaces_do() {
+    let Some(cluster) = Cluster::new(&INCAST.replace("\"50us\"", "\"50us\", mtu = 9000")) else {
+        return;
+    };
+    let _alone = cores_to_myself();
+    cluster
+        .run("")
+        .failed(1, "so packets of 9000 B would be lost");
+    for host in 0..3 {
+        cluster.machines[host].run("ip link set dev eth1 mtu 9000");
+        cluster.machines[3].run(&format!("ip link set dev p{host} mtu 9000"));
+    }
+    let live = whole(cluster.run("--dilation 50"));
+    assert_eq!(live["live"]["verified_bytes"], 6 * (400_000 + 2 * 64));
+    assert!(mean_frame(&live) > 7000.0, "{}", mean_frame(&live));
+    cluster.assert_clean();
 }

@@ -148,6 +148,9 @@ fn read_windows(
     let window = ample
         .max(transport.receive_window)
         .min(*RECEIVE_WINDOW.end());
-    transport.receive_window = table.or("receive_window", &RECEIVE_WINDOW, window)?;
+    // With room for fewer than two segments, each would wait for a delayed ACK.
+    let least = Bytes(2 * u64::from(network.mtu().get())).max(*RECEIVE_WINDOW.start());
+    let allowed = least..=*RECEIVE_WINDOW.end();
+    transport.receive_window = table.or("receive_window", &allowed, window)?;
     Ok(())
 }

@@ -8,6 +8,7 @@ mod cluster;
 mod dctcp;
 mod dpdk;
 mod exchange;
+mod jumbo;
 mod kernel;
 mod outages;
 mod qemu;

@@ -77,10 +77,8 @@ fn with_jumbo_slots(spec: &PortSpec, pool: &Pool) -> PortSpec {
     let is_sized = spec.interface.contains("framesz=") || spec.interface.contains("blocksz=");
     if pool.is_jumbo() && spec.name().starts_with("net_af_packet") && !is_sized {
         let slot = room_for(pool.capacity());
-        spec.interface += &format!(
-            ",framesz={slot},blocksz={}",
-            slot.next_power_of_two().max(4096)
-        );
+        // The driver takes its slots to lie end to end, so a block is whole slots and whole pages.
+        spec.interface += &format!(",framesz={slot},blocksz={}", u32::from(slot) * 64);
     }
     spec
 }

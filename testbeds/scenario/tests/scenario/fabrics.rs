@@ -119,6 +119,10 @@ fn what_no_fabric_can_have_is_refused() {
         ("topology.mtu=9001", "from 576 to 9000"),
         ("topology.mtu=575", "from 576 to 9000"),
         ("topology.mtu=9000 switch.buffer=9000B", "1pkt or 9014B"),
+        (
+            "topology.mtu=9000 transport.receive_window=9KB",
+            "from 18KB",
+        ),
         ("topology.rate=1601G", "to 1.6Tbps"),
         ("topology.rate=800G transport.kind=d3", "at most 500Gbps"),
         ("topology.oversubscription=3:0", "such as 3"),
@@ -131,7 +135,7 @@ fn what_no_fabric_can_have_is_refused() {
         refused(LEAF_SPINE, sets, &[], &[words]);
     }
     for (entries, words) in [
-        ("{ a = 's0', b = 's1', rate = '1G' }", "s0 and s1"),
+        ("{ a = 's0', b = 's1', rate = '1G' }", "no link joins"),
         ("{ a = 's0', b = 's9', rate = '1G' }", "s9"),
         ("{ a = 's0', b = 's2' }", "changes nothing"),
         ("{ a = 's0', b = 's2', mtu = 9000 }", "mtu"),
