@@ -26,7 +26,7 @@ const MONITOR: &str = "-chardev socket,id=monitor,path=monitor,abstract=on,serve
 
 /// A port that makes a driver warn or crash ends the guest, and so fails its test.
 const KERNEL: &str = "console=ttyS0 quiet loglevel=1 panic=-1 oops=panic panic_on_warn=1 \
-    intel_iommu=on mitigations=off ipv6.disable=1 hugepages=512 tsc=reliable";
+    intel_iommu=on mitigations=off ipv6.disable=1 hugepages=512 tsc=reliable no_timer_check";
 
 const MODULES: &str = "igb e1000e virtio_net vfio-pci veth tun bridge 8021q tcp_dctcp";
 
