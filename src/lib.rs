@@ -1,7 +1,8 @@
 //! Datacenter transports and a programmable switch, simulated or with real packets.
 //!
 //! A [`Runner`] runs a scenario or a [`Sweep`] on any [`Target`], and returns the results.
-//! [`main`] is the whole `weir` command, for a program of your own.
+//! [`main`] is the whole `weir` command, for a program of your own. A [`Registry`] adds your own
+//! protocols, queues and schedulers to either, and [`prelude`] has what it takes to write one.
 //!
 //! ```
 //! use weir::{Runner, Target};
@@ -23,6 +24,7 @@
 mod cli;
 mod error;
 mod event;
+pub mod prelude;
 mod runner;
 mod serving;
 mod target;
@@ -36,7 +38,7 @@ pub use weir_hoststack as hoststack;
 pub use weir_report as report;
 pub use weir_report::{Comparison, Metric, Summary};
 pub use weir_scenario as scenario;
-pub use weir_scenario::Plan;
+pub use weir_scenario::{Plan, Plugin, Registry};
 pub use weir_schedulers as schedulers;
 pub use weir_sockets as sockets;
 pub use weir_sweep::Shard;

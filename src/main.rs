@@ -1,5 +1,5 @@
 //! The `weir` command.
 
 fn main() -> std::process::ExitCode {
-    weir::main()
+    weir::main(weir::Registry::new())
 }

@@ -8,7 +8,7 @@ use weir_report::{Report, ResultFolder};
 use crate::cli::failure::Failure;
 
 pub(crate) fn execute() -> Result<(), Failure> {
-    let Some(orphan) = weir_live::cluster::serve() else {
+    let Some(orphan) = weir_live::cluster::serve_with(super::registry()) else {
         return Ok(());
     };
     let state = env::var_os("XDG_STATE_HOME").filter(|path| !path.is_empty());

@@ -109,6 +109,11 @@ fn prepare<'a>(
     let (target, admit) = (runner.target().to_string(), |plan: &_| runner.check(plan));
     let parts = lab.choose(names, runner.target().is_live())?.into_iter();
     parts
-        .map(|part| Ok((part, part.sweep(out, overrides, &target, admit)?)))
+        .map(|part| {
+            Ok((
+                part,
+                part.sweep_with(super::registry(), out, overrides, &target, admit)?,
+            ))
+        })
         .collect()
 }

@@ -11,6 +11,7 @@ mod doctor;
 mod failure;
 mod host;
 mod lab;
+mod list;
 mod pktgen;
 mod ports;
 mod report;
@@ -24,8 +25,18 @@ mod up;
 mod workload;
 
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use clap::Parser;
+
+use crate::Registry;
+
+/// That of this process. The parsers of arguments take their names from it.
+static REGISTRY: OnceLock<Registry> = OnceLock::new();
+
+fn registry() -> &'static Registry {
+    REGISTRY.get_or_init(Registry::new)
+}
 
 /// Datacenter transports and a programmable switch, simulated or with real packets.
 #[derive(Parser)]
@@ -35,6 +46,7 @@ enum Command {
     Sweep(sweep::Args),
     Lab(lab::Args),
     Report(report::Args),
+    List(list::Args),
     Workload(workload::Args),
     Up(up::Args),
     Exec(up::ExecArgs),
@@ -53,12 +65,19 @@ enum Command {
 }
 
 /// The `weir` command: parses the arguments of this process, and does what they ask.
-pub fn main() -> ExitCode {
+///
+/// Every command knows the entries of `registry` by name. Call this once.
+pub fn main(registry: Registry) -> ExitCode {
+    if let Err(mistake) = REGISTRY.get_or_init(|| registry).check() {
+        return failure::Failure::input(mistake).report();
+    }
+    weir_report::adopt_looks(self::registry());
     let outcome = match Command::parse() {
         Command::Run(args) => run::execute(args),
         Command::Sweep(args) => sweep::execute(args),
         Command::Lab(args) => lab::execute(args),
         Command::Report(args) => report::execute(args),
+        Command::List(args) => list::execute(args),
         Command::Workload(args) => workload::execute(args),
         Command::Up(args) => up::execute(args),
         Command::Exec(args) => up::exec(args),

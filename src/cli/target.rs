@@ -28,6 +28,7 @@ impl TargetArgs {
     /// The runner that these arguments ask for, unless they contradict each other.
     pub(crate) fn runner<'a>(&self) -> Result<Runner<'a>, Failure> {
         let mut runner = Runner::new(self.target)
+            .registry(super::registry().clone())
             .dilation(self.dilation)
             .serving(self.serving.options());
         if let Some(file) = &self.inventory {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::{self, Command};
 
 use weir_live::linux::{self, Testbed};
-use weir_scenario::{Scenario, quantity};
+use weir_scenario::quantity;
 use weir_wire::Span;
 
 use super::control::ServeArgs;
@@ -44,7 +44,9 @@ pub(crate) struct ExecArgs {
 }
 
 pub(crate) fn execute(args: Args) -> Result<(), Failure> {
-    let plan = Scenario::load_network(&args.file, &args.overrides).map_err(Failure::input)?;
+    let plan = super::registry()
+        .load_network(&args.file, &args.overrides)
+        .map_err(Failure::input)?;
     for warning in &plan.warnings {
         note(format_args!("warning: {warning}"));
     }

@@ -9,7 +9,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 
-use weir_scenario::{Plan, Scenario};
+use weir_scenario::{Plan, Registry};
 
 pub use self::run::Run;
 pub use self::sweep::Sweep;
@@ -24,6 +24,7 @@ use crate::{Error, Event, Target};
 #[must_use]
 pub struct Runner<'a> {
     target: Target,
+    registry: Registry,
     dilation: Option<f64>,
     inventory: Option<PathBuf>,
     p4: Option<PathBuf>,
@@ -39,6 +40,7 @@ impl<'a> Runner<'a> {
     pub fn new(target: Target) -> Self {
         Self {
             target,
+            registry: Registry::new(),
             dilation: None,
             inventory: None,
             p4: None,
@@ -48,6 +50,12 @@ impl<'a> Runner<'a> {
             stop: None,
             observer: Box::new(|_| {}),
         }
+    }
+
+    /// Lets scenarios name the entries of `registry`, and not only what is built in.
+    pub fn registry(self, registry: Registry) -> Self {
+        weir_report::adopt_looks(&registry);
+        Self { registry, ..self }
     }
 
     /// Slows a live run's clock by this factor, instead of calibrating it.
@@ -121,12 +129,15 @@ impl<'a> Runner<'a> {
     /// Reads a scenario file, and draws its traffic. Each of `overrides` is the `KEY=VALUE` of a
     /// `--set` flag.
     pub fn load(&self, file: impl AsRef<Path>, overrides: &[&str]) -> Result<Plan, Error> {
-        Ok(Scenario::load(file, &owned(overrides))?.plan()?)
+        Ok(self.registry.load(file, &owned(overrides))?.plan()?)
     }
 
     /// As [`Runner::load`], from the text of a scenario. Its paths start from the working directory.
     pub fn parse(&self, text: &str, overrides: &[&str]) -> Result<Plan, Error> {
-        Ok(Scenario::parse(text, "scenario", Path::new(""), &owned(overrides))?.plan()?)
+        Ok(self
+            .registry
+            .parse(text, "scenario", Path::new(""), &owned(overrides))?
+            .plan()?)
     }
 
     fn warn(&self, warning: &str) {

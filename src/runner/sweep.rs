@@ -84,8 +84,8 @@ impl Runner<'_> {
     /// Reads and checks the scenario of every cell.
     fn check_sweep(&self, sweep: &Sweep) -> Result<weir_sweep::Sweep, Error> {
         let axes = sweep.axes.iter().map(|axis| axis.parse());
-        weir_sweep::Sweep::new(
-            &sweep.file,
+        weir_sweep::Sweep::with_registry(
+            (&self.registry, &sweep.file),
             &sweep.overrides,
             &axes.collect::<Result<Vec<Axis>, _>>()?,
             sweep.seeds,

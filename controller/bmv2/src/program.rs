@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use serde::Deserialize;
-use weir_switch::{Allocation, Discipline, PortConfig};
+use weir_switch::{Allocation, AllocatorKind, Discipline, PortConfig, QueueKind};
 
 use crate::{Error, compile};
 
@@ -43,14 +43,18 @@ impl Kind {
     /// The program that does what `port` asks.
     pub fn needed_for(port: &PortConfig) -> Result<Self, Error> {
         let refuse = |why: &str| Err(Error::Unsupported(why.to_owned()));
+        let absent = |name: &dyn std::fmt::Display| {
+            refuse(&format!(
+                "there is no P4 program for {name}; run it on Weir's own switch"
+            ))
+        };
         match (port.discipline, port.allocation) {
             (Discipline::DropTail, None) => Ok(Self::Ecn),
             (Discipline::DropTail, Some(Allocation::Rcp { .. })) => Ok(Self::Rcp),
             (Discipline::DropTail, Some(Allocation::D3)) => Ok(Self::D3),
             (Discipline::DropTail, Some(Allocation::Pdq { .. })) => Ok(Self::Pdq),
-            (_, Some(Allocation::Baraat { .. })) => {
-                refuse("there is no P4 program for Baraat; run it on Weir's own switch")
-            }
+            (Discipline::DropTail, Some(other)) => absent(&AllocatorKind::from(other)),
+            (other @ Discipline::Custom(_), _) => absent(&QueueKind::from(other)),
             (Discipline::SpPifo { .. }, _) => refuse(
                 "BMv2 limits the rate of each priority apart, so SP-PIFO's queues could not share \
                  a link; use the queue aifo",

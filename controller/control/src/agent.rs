@@ -9,9 +9,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use weir_switch::{Forwarding, PortCounters, Switch, SwitchConfig, SwitchCounters};
+use weir_switch::{
+    AllocatorType, Forwarding, PortCounters, QueueType, Switch, SwitchConfig, SwitchCounters,
+};
 use weir_wire::{Frame, LinkCounters, PortId, Time};
 
+use crate::change::Plugins;
 use crate::{Change, Control, Counts, Described, Error, NamedRoute, frames_held};
 use crate::{PortState, Routing, Snapshot, SwitchState};
 
@@ -82,6 +85,7 @@ pub fn attach(switches: Vec<Described>, access: Access) -> (Agent, Attendant) {
         switches,
         access,
         answered: None,
+        plugins: Plugins::default(),
     };
     (agent, Attendant(slot))
 }
@@ -181,9 +185,21 @@ pub struct Agent {
     switches: Vec<Described>,
     access: Access,
     answered: Option<Instant>,
+    plugins: Plugins,
 }
 
 impl Agent {
+    /// Lets changes name these queues and allocators, besides the built-in ones.
+    pub fn knowing(
+        mut self,
+        queues: impl IntoIterator<Item = &'static QueueType>,
+        allocators: impl IntoIterator<Item = &'static AllocatorType>,
+    ) -> Self {
+        self.plugins.queues.extend(queues);
+        self.plugins.allocators.extend(allocators);
+        self
+    }
+
     fn job(&self) -> MutexGuard<'_, Job> {
         self.slot.job.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -281,7 +297,7 @@ impl Control for Agent {
         };
         let mut changes = Vec::new();
         for (switch, change) in change.by_switch(&self.switches, switch)? {
-            let new = change.applied_to(&self.switches[switch])?;
+            let new = change.applied_with(&self.switches[switch], &self.plugins)?;
             let needed = frames_held(&new);
             if needed > frames {
                 return Err(Error::Refused(format!(

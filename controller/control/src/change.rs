@@ -2,7 +2,10 @@
 
 use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
-use weir_switch::{Balance, Depth, Forwarding, PortConfig, Route, SwitchConfig};
+use weir_switch::{
+    AllocatorType, Balance, Depth, Forwarding, PortConfig, QueueType, Route, SwitchConfig,
+};
+use weir_wire::plugin::{About, Values};
 use weir_wire::{MAX_FRAME, Rate};
 
 use crate::route::find_port;
@@ -64,6 +67,22 @@ pub enum Setting {
     Allocator(Option<AllocatorKind>),
 }
 
+/// The queues and allocators of a program's own, which a change may name.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Plugins {
+    pub(crate) queues: Vec<&'static QueueType>,
+    pub(crate) allocators: Vec<&'static AllocatorType>,
+}
+
+fn find<T: AsRef<About>>(known: &[&'static T], name: &str) -> Result<&'static T, Error> {
+    match known.iter().find(|one| one.as_ref().name == name) {
+        Some(found) => Ok(found),
+        None => refuse(format!(
+            "the switch's program has no {name:?}; `weir list`, run with that program, shows what it has"
+        )),
+    }
+}
+
 fn refuse<T>(why: impl Into<String>) -> Result<T, Error> {
     Err(Error::Refused(why.into()))
 }
@@ -71,11 +90,24 @@ fn refuse<T>(why: impl Into<String>) -> Result<T, Error> {
 impl Change {
     /// The configuration that `switch` would have after the change.
     pub fn applied_to(&self, switch: &Described) -> Result<SwitchConfig, Error> {
+        self.applied_with(switch, &Plugins::default())
+    }
+
+    pub(crate) fn applied_with(
+        &self,
+        switch: &Described,
+        plugins: &Plugins,
+    ) -> Result<SwitchConfig, Error> {
         let mut config = switch.config.clone();
         match self {
             Self::Set { ports, settings } => {
                 for index in chosen(ports, &switch.ports)? {
-                    set(&mut config.ports[index], settings, &switch.ports[index])?;
+                    set(
+                        &mut config.ports[index],
+                        settings,
+                        &switch.ports[index],
+                        plugins,
+                    )?;
                 }
             }
             Self::SetRoutes(new) => {
@@ -157,7 +189,12 @@ fn chosen(names: &[String], ports: &[String]) -> Result<Vec<usize>, Error> {
     Ok(indices)
 }
 
-fn set(port: &mut PortConfig, settings: &[Setting], name: &str) -> Result<(), Error> {
+fn set(
+    port: &mut PortConfig,
+    settings: &[Setting],
+    name: &str,
+    plugins: &Plugins,
+) -> Result<(), Error> {
     let (slowest, fastest) = (Rate::MIN_LINK, Rate::MAX_LINK);
     for &setting in settings {
         match setting {
@@ -167,6 +204,16 @@ fn set(port: &mut PortConfig, settings: &[Setting], name: &str) -> Result<(), Er
             Setting::RateBps(bps) => port.link.rate = bps.map(Rate::from_bps),
             Setting::Buffer(amount) => port.buffer = amount.into(),
             Setting::EcnThreshold(amount) => port.ecn_threshold = amount.map(Depth::from),
+            Setting::Queue(QueueKind::Custom(name)) => {
+                let built_in = weir_switch::QUEUES.iter();
+                let known = Vec::from_iter(built_in.chain(plugins.queues.iter().copied()));
+                port.discipline = find(&known, name.as_str())?.configure(Values::default());
+            }
+            Setting::Allocator(Some(AllocatorKind::Custom(name))) => {
+                let built_in = weir_switch::ALLOCATORS.iter();
+                let known = Vec::from_iter(built_in.chain(&plugins.allocators).copied());
+                port.allocation = Some(find(&known, name.as_str())?.configure(Values::default()));
+            }
             Setting::Queue(kind) => port.discipline = kind.into(),
             Setting::Allocator(kind) => port.allocation = kind.map(Into::into),
         }

@@ -10,7 +10,7 @@ use std::{fs, io};
 
 use serde::Deserialize;
 use weir_report::{Comparison, Metric, Page, Section};
-use weir_scenario::Plan;
+use weir_scenario::{Plan, Registry};
 use weir_sweep::{Axis, Gathered, Sweep, is_sweep};
 
 pub use kit::{KITS, Kit};
@@ -209,9 +209,28 @@ impl Part {
         target: &str,
         admit: impl Fn(&Plan) -> Result<(), E>,
     ) -> Result<Sweep, E> {
+        self.sweep_with(&Registry::new(), folder, overrides, target, admit)
+    }
+
+    /// As [`Part::sweep`], for a part that may name the entries of `registry`.
+    pub fn sweep_with<E: From<weir_sweep::Error>>(
+        &self,
+        registry: &Registry,
+        folder: &Path,
+        overrides: &[String],
+        target: &str,
+        admit: impl Fn(&Plan) -> Result<(), E>,
+    ) -> Result<Sweep, E> {
         let (file, overrides) = (folder.join(&self.scenario), [&self.set, overrides].concat());
         let seeds = self.seeds.unwrap_or(1);
-        Sweep::new(&file, &overrides, &self.axes()?, seeds, target, admit)
+        Sweep::with_registry(
+            (registry, &file),
+            &overrides,
+            &self.axes()?,
+            seeds,
+            target,
+            admit,
+        )
     }
 
     fn axes(&self) -> Result<Vec<Axis>, weir_sweep::Error> {

@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use weir_hoststack::Signal;
 use weir_scenario::records::{LiveConditions, Records, Status};
 use weir_scenario::{Plan, PlannedFlow};
 use weir_wire::{Bytes, Mtu, Rate, Span};
@@ -33,9 +32,9 @@ impl Tolerance {
         for flow in &plan.flows {
             let path = IdlePath::of(plan, flow);
             let transport = &plan.transports[usize::from(flow.transport)].transport;
-            let timeout = match transport.protocol.signal {
-                Signal::Rank => transport.rto,
-                _ => transport.min_rto,
+            let timeout = match transport.protocol.profile().timeouts_only {
+                true => transport.rto,
+                false => transport.min_rto,
             };
             mean = mean.min(path.round_trip / MEAN_PARTS / path.hops);
             p99 = p99.min(path.round_trip.min(timeout) / P99_PARTS / path.hops);

@@ -18,5 +18,10 @@ pub(crate) fn attach(plan: &Plan, access: Access) -> (Agent, Attendant) {
         ports: port_names(node).collect(),
         config: config.clone(),
     });
-    control::attach(described.collect(), access)
+    let (agent, attendant) = control::attach(described.collect(), access);
+    let registry = &plan.source.registry;
+    (
+        agent.knowing(registry.queues(), registry.allocators()),
+        attendant,
+    )
 }

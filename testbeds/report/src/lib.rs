@@ -4,11 +4,13 @@
 //! all else of `weir-results`, are re-exported here.
 
 mod draw;
+mod looks;
 mod markup;
 mod page;
 mod pivot;
 pub mod plot;
 
+pub use looks::adopt_looks;
 pub use page::{Page, Section};
 pub use pivot::Pivot;
 pub use weir_results::*;

@@ -17,7 +17,6 @@ use weir_hoststack::{
 };
 use weir_scenario::records::Status;
 use weir_scenario::{Change, Plan};
-use weir_switch::Allocation;
 use weir_topology::{Endpoint, NodeId};
 use weir_wire::{Frame, Io, LinkConfig, Node, PortId, Time};
 
@@ -321,11 +320,11 @@ pub fn host_config(plan: &Plan, id: NodeId) -> HostConfig {
     };
     (config.mtu, config.jitter) = (plan.mtu(), plan.jitter(id));
     (config.seed, config.base_rtt) = (plan.seed, plan.base_rtt);
-    // A host's flows take turns on its link, which is already what RCP would give them.
+    config.classes = plan.host_classes;
     let allocation = plan.switches.iter().flat_map(|switch| &switch.ports).next();
     let allocation = allocation.and_then(|port| port.allocation);
     config.allocator = allocation
-        .filter(|allocation| !matches!(allocation, Allocation::Rcp { .. }))
+        .filter(|allocation| allocation.is_on_hosts())
         .map(|allocation| allocation.build(id.0, PortId(0), uplink.rate, plan.base_rtt));
     config
 }

@@ -41,8 +41,8 @@ impl<'p, F: Frame> SwitchNode<'p, F> {
         let cadence = Cadence::of(plan);
         let ports = (0..config.ports.len() as u16).map(PortId);
         let watch = |port| PortWatch::new(plan, Endpoint { node: id, port });
-        let mut switch = Switch::new(config);
-        switch.set_mtu(plan.mtu());
+        let features = plan.features_of(&config);
+        let switch = Switch::with_features(config, &features);
         Self {
             watches: ports.map(watch).collect(),
             stopwatch: Stopwatch::new(switch.ports().len()),

@@ -1,18 +1,20 @@
-//! Baraat's task ids, which count the coflows of a plan in order of arrival.
+//! Task ids, which count the coflows of a plan in order of arrival.
 
 use std::sync::Arc;
 
-use weir_hoststack::Signal;
 use weir_scenario::Plan;
 use weir_wire::Time;
 
 use crate::incast::flows_of_round;
 
-/// The task of each flow; empty unless the plan uses Baraat. The round of an incast is a task, and
+/// The task of each flow; empty unless a protocol of the plan uses tasks. The round of an incast is a task, and
 /// so is a flow that belongs to nothing else.
 pub(crate) fn of(plan: &Plan) -> Arc<[u32]> {
-    let mut signals = plan.transports.iter().map(|t| t.transport.protocol.signal);
-    if !signals.any(|signal| signal == Signal::Baraat) {
+    let mut profiles = plan
+        .transports
+        .iter()
+        .map(|t| t.transport.protocol.profile());
+    if !profiles.any(|profile| profile.uses_tasks) {
         return Arc::default();
     }
     // For each flow, when its task arrives and the first flow of that task.

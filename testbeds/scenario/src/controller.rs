@@ -2,27 +2,13 @@
 
 use weir_schedulers::coflow::Policy;
 use weir_switch::Balance;
-use weir_wire::{Bytes, Mtu, Span, wire_size};
+use weir_wire::plugin::Value;
+use weir_wire::{Mtu, Span, wire_size};
 
 use crate::document::{Choice, Table, Text};
 use crate::mix::Mix;
 use crate::network::Network;
-use crate::{Error, limits};
-
-pub(crate) const KEYS: &[&str] = &[
-    "scheduler",
-    "placement",
-    "delay",
-    "fails_at",
-    "timeout",
-    "varys_patience",
-    "varys_relief",
-    "aalo_threshold",
-    "aalo_factor",
-    "aalo_queues",
-    "hedera_period",
-    "hedera_threshold",
-];
+use crate::{Error, Plugin, Registry, keys, limits};
 
 /// The controller of a run.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,6 +41,7 @@ const PLACEMENTS: Choice<'_, bool> =
 
 pub(crate) fn read(
     table: &mut Table,
+    registry: &Registry,
     network: &Network,
     mix: &Mix,
     balance: Balance,
@@ -65,8 +52,8 @@ pub(crate) fn read(
             .place("kind")
             .error("a controller has no kind", remedy));
     }
-    table.allow(&[KEYS])?;
-    let scheduler = scheduler(table, network.mtu())?;
+    table.allow(&[keys::CONTROLLER, &registry.keys("controller")])?;
+    let scheduler = scheduler(table, registry, network.mtu())?;
     if let Some(protocol) = mix.rate_setter().filter(|_| scheduler.is_some()) {
         return Err(table.place("scheduler").error(
             format!("{protocol} takes its rates from the switches, not from a scheduler"),
@@ -101,42 +88,34 @@ pub(crate) fn read(
 }
 
 /// Every key is read for every scheduler, so that changing `scheduler` alone is always enough.
-fn scheduler(table: &mut Table, mtu: Mtu) -> Result<Option<Policy>, Error> {
+fn scheduler(table: &mut Table, registry: &Registry, mtu: Mtu) -> Result<Option<Policy>, Error> {
+    let schedulers = Vec::from_iter(registry.schedulers());
+    let mut names = vec![("none", None)];
+    names.extend((schedulers.iter().map(|one| one.as_ref().name)).zip((0..).map(Some)));
+    let choice = Choice("a scheduler", &names);
     let name = table.peek("scheduler", &Text("the name of a scheduler"))?;
-    let elsewhere = match name.unwrap_or_default().to_lowercase().as_str() {
-        "baraat" => Some("it runs in the switches: set transport.kind to baraat"),
-        "hedera" => Some("it chooses paths: set controller.placement to hedera"),
-        _ => None,
+    let name = name.unwrap_or_default().to_lowercase();
+    let elsewhere = match choice.find(&name) {
+        Ok(_) => None,
+        Err(_) if name == "hedera" => Some("it chooses paths: set controller.placement"),
+        Err(_) => (registry.protocol(&name).ok())
+            .map(|_| "it runs in the hosts and switches: set transport.kind"),
     };
     if let Some(remedy) = elsewhere {
         let cause = "this is not one of the controller's coflow schedulers";
-        return Err(table.place("scheduler").error(cause, remedy));
+        return Err((table.place("scheduler")).error(cause, format!("{remedy} to {name}")));
     }
-    let periods = Span::from_micros(1)..=limits::LONGEST;
-    let varys = Policy::Varys {
-        patience: table.or("varys_patience", &periods, Span::from_secs(2))?,
-        relief: table.or("varys_relief", &periods, Span::from_millis(200))?,
+    let in_use = choice.find(&name).map_or("", |found| found.0);
+    let is_scheduler = |plugin| matches!(plugin, Plugin::Scheduler(_));
+    let given = registry.read(table, is_scheduler, &[in_use])?;
+    let on_the_wire = |value| match value {
+        Value::Bytes(payload) => Value::Bytes(mtu.wire_bytes(payload)),
+        other => other,
     };
-    let aalo = Policy::Aalo {
-        threshold: mtu.wire_bytes(table.or(
-            "aalo_threshold",
-            &limits::FLOW_SIZE,
-            Bytes(10_000_000),
-        )?),
-        factor: table.or("aalo_factor", &(1.1..=1000.0), 10.0)?,
-        queues: table.or("aalo_queues", &(1..=64u64), 10)? as u8,
-    };
-    let policies = [
-        Policy::Fair,
-        Policy::Fifo,
-        Policy::FifoMadd,
-        Policy::Wss,
-        varys,
-        aalo,
-    ];
-    let mut names = vec![("none", None)];
-    names.extend(policies.map(|policy| (policy.name(), Some(policy))));
-    table.or("scheduler", &Choice("a scheduler", &names), None)
+    let chosen = table
+        .or("scheduler", &choice, None)?
+        .map(|at: usize| schedulers[at]);
+    Ok(chosen.map(|chosen| chosen.configure(given.mapped(chosen.as_ref(), on_the_wire))))
 }
 
 fn check_placement(table: &Table, mix: &Mix, balance: Balance) -> Result<(), Error> {

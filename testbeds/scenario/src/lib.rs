@@ -4,6 +4,7 @@ mod controller;
 mod counted;
 mod failures;
 mod jitter;
+mod keys;
 mod limits;
 mod linux;
 mod measure;
@@ -12,6 +13,7 @@ mod names;
 mod network;
 mod percentile;
 mod plan;
+mod registry;
 mod resolved;
 mod scenario;
 mod switch;
@@ -26,6 +28,7 @@ pub use plan::{
     Change, Coflow, Event, Incast, LinuxHost, Measure, Plan, PlannedFlow, PlannedTransport, Stages,
     Trigger, Triggers,
 };
+pub use registry::{Plugin, Registry};
 pub use resolved::{Input, Resolved};
 pub use scenario::Scenario;
 pub use weir_input::{Error, Invalid, quantity};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use weir_hoststack::Signal;
+use weir_hoststack::EcnUse;
 use weir_topology::{NodeId, Topology};
 
 use crate::document::{Boolean, Form, Table, quote};
@@ -81,10 +81,19 @@ impl Linux {
             };
             let planned = &plan.transports[usize::from(flow.transport)];
             let (name, protocol) = (plan.topology.name(*node), planned.transport.protocol);
-            if !matches!(protocol.signal, Signal::Loss | Signal::Marks) {
+            if protocol.profile().header.is_some() {
                 return Err(place.error(
                     format!("`{name}` runs Linux, which cannot speak {}", protocol.name),
-                    "give its traffic the transport reno, dctcp, d2tcp or l2dct",
+                    format!(
+                        "give its traffic one of the transports {}",
+                        plain_tcp(&plan.source.registry)
+                    ),
+                ));
+            }
+            if *node == flow.src && planned.transport.class.number() > 0 {
+                return Err(place.error(
+                    format!("`{name}` runs Linux, whose flows are all sent in class 0"),
+                    "remove `class` from its traffic",
                 ));
             }
             if !planned.handshake {
@@ -93,7 +102,8 @@ impl Linux {
                     "set handshake = true for its traffic",
                 ));
             }
-            if *node == flow.dst && protocol.signal == Signal::Marks && !host.counts_marks() {
+            if *node == flow.dst && protocol.profile().ecn == EcnUse::Exact && !host.counts_marks()
+            {
                 coarse = Some((name, protocol.name));
             }
         }
@@ -170,4 +180,12 @@ impl Form for Sysctls {
     fn expected(&self) -> String {
         "a list such as [\"tcp_sack=0\", \"tcp_rto_min_us=10000\"]".into()
     }
+}
+
+/// The names of the protocols that have no header of their own.
+fn plain_tcp(registry: &crate::Registry) -> String {
+    let plain = registry
+        .protocols()
+        .filter(|one| one.profile().header.is_none());
+    Vec::from_iter(plain.map(|protocol| protocol.name)).join(", ")
 }

@@ -1,27 +1,19 @@
 //! The protocols of a run, and whether they can share its network.
 
-use weir_hoststack::{Protocol, Signal};
-use weir_wire::Rate;
-use weir_wire::header::shim::Grant;
+use weir_hoststack::{EcnUse, Profile, Protocol};
+use weir_wire::{Class, Rate};
 
-use crate::Error;
 use crate::document::{Boolean, Table};
 use crate::error::Place;
-use crate::transport::ProtocolName;
-
-/// The grants that D3's header has room for.
-const MAX_D3_SWITCHES: usize = 7;
+use crate::{Error, Plugin, Registry};
 
 struct Member {
     protocol: &'static Protocol,
+    profile: &'static Profile,
     classic_ecn: bool,
     place: Place,
-}
-
-impl Member {
-    fn sets_rates(&self) -> bool {
-        self.protocol.signal.is_explicit_rate()
-    }
+    /// The class that its traffic entry names, and where.
+    class: Option<(Class, Place)>,
 }
 
 /// The protocol of each traffic entry.
@@ -29,92 +21,162 @@ impl Member {
 pub(crate) struct Mix(Vec<Member>);
 
 impl Mix {
-    /// Adds the protocol of a transport's table.
-    pub(crate) fn add(&mut self, table: &Table) -> Result<(), Error> {
+    /// Adds `protocol`, which a transport's `table` names.
+    pub(crate) fn add(
+        &mut self,
+        registry: &Registry,
+        (protocol, table): (&'static Protocol, &Table),
+        class: Option<(Class, Place)>,
+    ) -> Result<(), Error> {
         let new = Member {
-            protocol: table
-                .peek("kind", &ProtocolName)?
-                .unwrap_or(ProtocolName::usual()),
+            protocol,
+            profile: protocol.profile(),
             classic_ecn: table.peek("ecn", &Boolean)?.unwrap_or(false),
             place: table.place("kind").clone(),
+            class,
         };
-        if let Some(first) = self.0.first()
-            && (first.sets_rates() || new.sets_rates())
-            && first.protocol.signal != new.protocol.signal
-        {
-            let pair = if new.sets_rates() {
-                [&new, first]
-            } else {
-                [first, &new]
-            };
-            let [explicit, other] = pair.map(|member| member.protocol.name);
-            return Err(new.place.error(
-                format!(
-                    "{explicit} cannot share a network with {other}: its switches hand out each \
-                     link's whole rate, and {other} senders would not keep to it"
-                ),
-                format!("use {explicit} for all traffic, or compare the two in separate runs"),
-            ));
+        for old in self.0.iter().filter(|old| old.profile != new.profile) {
+            for [one, other] in [[&new, old], [old, &new]] {
+                let is_allocated = |member: &Member| {
+                    matches!(
+                        registry.switch_part(member.protocol),
+                        Some(Plugin::Allocator(_))
+                    )
+                };
+                let differ = one.profile.switch_part != other.profile.switch_part;
+                let rivals = (differ && is_allocated(one) && is_allocated(other))
+                    .then_some("a port has one allocator, and each needs its own");
+                if let Some(because) = one.profile.alone_because.or(rivals) {
+                    let [one, other] = [one, other].map(|member| member.protocol.name);
+                    return Err(new.place.error(
+                        format!("{one} cannot share a network with {other}: {because}"),
+                        format!("use {one} for all traffic, or compare the two in separate runs"),
+                    ));
+                }
+            }
         }
         self.0.push(new);
         Ok(())
     }
 
-    pub(crate) fn has(&self, signal: Signal) -> bool {
-        self.with(signal).is_some()
+    pub(crate) fn all(&self, has: impl Fn(&Profile) -> bool) -> bool {
+        self.0.iter().all(|member| has(member.profile))
     }
 
-    pub(crate) fn only(&self, signal: Signal) -> bool {
-        self.0.iter().all(|member| member.protocol.signal == signal)
-    }
-
-    pub(crate) fn sets_rates(&self) -> bool {
-        self.0.iter().any(Member::sets_rates)
+    fn find(&self, has: impl Fn(&Profile) -> bool) -> Option<&Member> {
+        self.0.iter().find(|member| has(member.profile))
     }
 
     /// The name of a protocol that takes its rates from the switches.
     pub(crate) fn rate_setter(&self) -> Option<&'static str> {
-        let member = self.0.iter().find(|member| member.sets_rates());
-        member.map(|member| member.protocol.name)
+        Some(self.find(|profile| profile.explicit_rate)?.protocol.name)
     }
 
-    /// The name of a protocol that reserves a rate along one path, which its ACKs retrace.
+    /// The name of a protocol whose flows keep to one path, which their ACKs retrace.
     pub(crate) fn path_keeper(&self) -> Option<&'static str> {
-        self.rate_setter().filter(|_| !self.has(Signal::Rcp))
+        Some(self.find(|profile| profile.keeps_one_path)?.protocol.name)
     }
 
     pub(crate) fn reacts_to_marks(&self) -> bool {
-        let classic =
-            |member: &Member| member.classic_ecn && member.protocol.signal == Signal::Loss;
-        self.has(Signal::Marks) || self.0.iter().any(classic)
+        self.0.iter().any(|member| match member.profile.ecn {
+            EcnUse::Exact => true,
+            EcnUse::Classic => member.classic_ecn,
+            _ => false,
+        })
+    }
+
+    /// The queue that the first protocol with a preference expects.
+    pub(crate) fn queue(&self) -> Option<&'static str> {
+        self.0.iter().find_map(|member| member.profile.queue)
+    }
+
+    /// What is amiss for that protocol, on ports that are all FIFOs or not.
+    pub(crate) fn queue_warning(&self, is_fifo: bool) -> Option<String> {
+        let queue = self.queue().filter(|&queue| queue != "drop-tail")?;
+        let title = self
+            .find(|profile| profile.queue.is_some())?
+            .profile
+            .about
+            .title;
+        if is_fifo {
+            return Some(format!(
+                "{title} expects the queue {queue}, and a drop-tail queue ignores its ranks: remove switch.queue"
+            ));
+        }
+        (!self.all(|profile| profile.queue == Some(queue))).then(|| {
+            format!(
+                "only {title}'s frames carry a rank for the queue {queue}; those of the other \
+                 transports are ranked by DSCP, which puts them last"
+            )
+        })
+    }
+
+    /// The allocator and the programs that the protocols need.
+    pub(crate) fn switch_parts(&self, registry: &Registry) -> Vec<Plugin> {
+        let parts = self
+            .0
+            .iter()
+            .map(|member| registry.switch_part(member.protocol));
+        parts.flatten().collect()
+    }
+
+    /// The classes that the traffic and its protocols use.
+    pub(crate) fn classes(&self) -> u8 {
+        let named = self
+            .0
+            .iter()
+            .filter_map(|member| Some(member.class.as_ref()?.0.number() + 1));
+        let needed = self.0.iter().map(|member| member.profile.classes);
+        named.chain(needed).max().unwrap_or(1)
+    }
+
+    /// Refuses traffic that needs more classes than the switches have.
+    pub(crate) fn check_classes(&self, count: u8) -> Result<(), Error> {
+        let remedy = format!("set switch.classes to at least {}", self.classes());
+        for member in &self.0 {
+            let (name, needed) = (member.protocol.name, member.profile.classes);
+            if needed > count {
+                let cause = format!("{name} needs {needed} classes, and the switches have {count}");
+                return Err(member.place.error(cause, remedy));
+            }
+            if let Some((class, place)) = member.class.as_ref().filter(|c| c.0.number() >= count) {
+                let (class, last) = (class.number(), count - 1);
+                let cause = format!("there is no class {class}: the switches have 0 to {last}");
+                return Err(place.error(cause, remedy));
+            }
+        }
+        Ok(())
     }
 
     /// Refuses a protocol that cannot cross this many switches.
     pub(crate) fn check_path(&self, switches: usize) -> Result<(), Error> {
-        match self.with(Signal::D3) {
-            Some(d3) if switches > MAX_D3_SWITCHES => Err(d3.place.error(
-                format!(
-                    "D3's header has room for {MAX_D3_SWITCHES} switches, and a path of this \
-                     topology crosses {switches}"
-                ),
-                "shorten the longest path, or use rcp or pdq",
-            )),
-            _ => Ok(()),
+        for member in &self.0 {
+            if let Some(most) = member.profile.max_switches.filter(|&most| switches > most) {
+                let title = member.profile.about.title;
+                return Err(member.place.error(
+                    format!(
+                        "{title}'s header has room for {most} switches, and a path of this \
+                         topology crosses {switches}"
+                    ),
+                    "shorten the longest path, or use another transport",
+                ));
+            }
         }
+        Ok(())
     }
 
     /// Refuses a protocol that cannot fill the link of the `fastest` host.
     pub(crate) fn check_rate(&self, fastest: Rate) -> Result<(), Error> {
-        let most = Grant::MAX_LINK;
-        match self.with(Signal::D3) {
-            Some(d3) if fastest > most => Err(d3.place.error(
-                format!(
-                    "D3's header holds a rate of at most {most}, and a host's link has {fastest}"
-                ),
-                "slow the hosts' links (those between switches may be faster), or use rcp or pdq",
-            )),
-            _ => Ok(()),
+        for member in &self.0 {
+            if let Some(most) = member.profile.max_host_rate.filter(|&most| fastest > most) {
+                let title = member.profile.about.title;
+                return Err(member.place.error(
+                    format!("{title}'s header holds a rate of at most {most}, and a host's link has {fastest}"),
+                    "slow the hosts' links (those between switches may be faster), or use another transport",
+                ));
+            }
         }
+        Ok(())
     }
 
     /// Refuses a protocol whose flows must keep to one path, blaming `balance`.
@@ -122,17 +184,11 @@ impl Mix {
         match self.path_keeper() {
             Some(name) => Err(balance.error(
                 format!(
-                    "{name} reserves a rate along one path, and spraying spreads a flow over several"
+                    "{name} needs each flow on one path, and spraying spreads a flow over several"
                 ),
                 "set switch.balance to ecmp",
             )),
             None => Ok(()),
         }
-    }
-
-    fn with(&self, signal: Signal) -> Option<&Member> {
-        self.0
-            .iter()
-            .find(|member| member.protocol.signal == signal)
     }
 }

@@ -121,7 +121,12 @@ impl Network {
 
     /// The bandwidth-delay product of the slowest link, in full frames, rounded up.
     pub(crate) fn bdp(&self) -> u64 {
-        let bytes = self.slowest.bytes_in(self.survey.round_trip);
+        self.bdp_at(self.slowest)
+    }
+
+    /// The same for a link of `rate`.
+    pub(crate) fn bdp_at(&self, rate: Rate) -> u64 {
+        let bytes = rate.bytes_in(self.survey.round_trip);
         bytes.0.div_ceil(self.mtu().wire_size().0)
     }
 

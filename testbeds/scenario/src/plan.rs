@@ -10,9 +10,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use weir_hoststack::Transport;
-use weir_switch::{Route, SwitchConfig};
+use weir_switch::{AllocatorKind, QueueKind, Route, SwitchConfig, SwitchFeatures};
 use weir_topology::{Endpoint, NodeId, Topology};
-use weir_wire::{Bytes, Mtu, Span, Time};
+use weir_wire::{Bytes, Classes, Mtu, Span, Time};
 
 pub use self::coflow::{Coflow, Stages};
 pub use self::linux_host::LinuxHost;
@@ -20,6 +20,7 @@ pub use self::measure::Measure;
 pub(crate) use self::trigger::never_started;
 pub use self::trigger::{Trigger, Triggers};
 use crate::Controller;
+use crate::Plugin;
 use crate::jitter::Jitter;
 
 /// A scenario with its defaults filled in and its random traffic drawn.
@@ -41,6 +42,10 @@ pub struct Plan {
     pub(crate) jitter: Jitter,
     /// The settings of each switch, in the order of [`Topology::switches`].
     pub switches: Vec<SwitchConfig>,
+    /// Their classes, RED and programs, in the same order.
+    pub features: Vec<SwitchFeatures>,
+    /// How traffic classes share each host's link.
+    pub host_classes: Option<Classes>,
     /// The hosts that use the kernel's TCP. Only a target with real packets can run them.
     pub linux: BTreeMap<NodeId, LinuxHost>,
     /// The transports in use, at most 64.
@@ -66,6 +71,46 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The features of the switch whose settings are `config`.
+    pub fn features_of(&self, config: &SwitchConfig) -> SwitchFeatures {
+        let position = self
+            .switches
+            .binary_search_by_key(&config.id, |switch| switch.id);
+        let features = position
+            .ok()
+            .and_then(|position| self.features.get(position));
+        let mut features = features.cloned().unwrap_or_default();
+        features.mtu = self.mtu();
+        features
+    }
+
+    /// The entries of its registry that it uses, and that are not built in.
+    pub fn plugins(&self) -> impl Iterator<Item = Plugin> {
+        self.source.registry.own().filter(|plugin| {
+            let name = plugin.about().name;
+            let mut ports = self.switches.iter().flat_map(|switch| &switch.ports);
+            let mut programs = self.features.iter().flat_map(|switch| &switch.programs);
+            match plugin {
+                Plugin::Protocol(_) => {
+                    (self.transports.iter()).any(|t| t.transport.protocol.name == name)
+                }
+                Plugin::Queue(_) => {
+                    let kind = QueueKind::named(name);
+                    ports.any(|port| kind == port.discipline.into())
+                }
+                Plugin::Allocator(_) => {
+                    let kind = Some(AllocatorKind::named(name));
+                    ports.any(|port| kind == port.allocation.map(Into::into))
+                }
+                Plugin::Program(_) | Plugin::Balancer(_) => programs.any(|one| one.name() == name),
+                Plugin::Scheduler(_) => self
+                    .controller
+                    .scheduler
+                    .is_some_and(|one| one.name() == name),
+            }
+        })
+    }
+
     /// The longest IP packet on every link.
     pub fn mtu(&self) -> Mtu {
         self.topology.mtu()

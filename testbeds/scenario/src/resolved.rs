@@ -16,6 +16,8 @@ pub struct Resolved {
     /// The keys that its author set, such as `switch.buffer`, without their positions in lists. A
     /// file that has a `format`, as a resolved one does, sets only those that are not at their default.
     pub given_keys: BTreeSet<String>,
+    /// What its names were looked up in.
+    pub registry: crate::Registry,
 }
 
 impl Resolved {

@@ -1,12 +1,13 @@
 //! A scenario file, read and checked.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
 use weir_switch::{Balance, Forwarding, SwitchConfig};
 use weir_topology::Endpoint;
-use weir_wire::Span;
+use weir_wire::{Class, Classes, Span};
 
 use crate::document::{Node, Table, Written};
 use crate::failures::Failures;
@@ -18,12 +19,16 @@ use crate::network::Network;
 use crate::source::Source;
 use crate::switch::SwitchSettings;
 use crate::traffic::{self, Context, Traffic};
+use crate::transport::ProtocolName;
 use crate::{
-    Controller, Error, Plan, PlannedTransport, Resolved, controller, limits, switch, transport,
+    Controller, Error, Plan, PlannedTransport, Registry, Resolved, controller, keys, limits,
+    transport,
 };
 
-/// The latest version of the file format. Version 1 differs only in having no jitter by default.
+/// The latest version of the file format. Version 1 differs only in some defaults.
 const FORMAT: u64 = 2;
+
+const CLASSES: RangeInclusive<u64> = 0..=Classes::MAX as u64 - 1;
 
 const SETTINGS: &[&str] = &["format", "seed", "duration", "warmup", "capture"];
 const SECTIONS: &[&str] = &[
@@ -67,28 +72,56 @@ pub struct Scenario {
     resolved: Resolved,
 }
 
-impl Scenario {
-    /// Reads the scenario at `path`. Each of `overrides` is the `KEY=VALUE` of a `--set` flag.
-    pub fn load(path: impl AsRef<Path>, overrides: &[String]) -> Result<Self, Error> {
+impl Registry {
+    /// As [`Scenario::load`], for a scenario that may name this registry's entries.
+    pub fn load(&self, path: impl AsRef<Path>, overrides: &[String]) -> Result<Scenario, Error> {
         let path = path.as_ref();
         let source = Source::read(path, limits::SCENARIO_FILE)?;
         let base_dir = path.parent().unwrap_or(Path::new(""));
-        Self::read(open(&source, overrides, Needs::Traffic)?, base_dir)
+        Scenario::read(open(&source, overrides, Needs::Traffic)?, base_dir, self)
+    }
+
+    /// As [`Scenario::load_network`], likewise.
+    pub fn load_network(
+        &self,
+        path: impl AsRef<Path>,
+        overrides: &[String],
+    ) -> Result<Plan, Error> {
+        let path = path.as_ref();
+        let source = Source::read(path, limits::SCENARIO_FILE)?;
+        let base_dir = path.parent().unwrap_or(Path::new(""));
+        let root = open(&source, overrides, Needs::Network)?;
+        let requests = crate::testbed::Requests::read(&root, self)?;
+        let mut scenario = Scenario::read(root, base_dir, self)?;
+        scenario.traffic.clear();
+        let mut plan = scenario.plan()?;
+        requests.warn(&mut plan);
+        Ok(plan)
+    }
+
+    /// As [`Scenario::parse`], likewise.
+    pub fn parse(
+        &self,
+        text: &str,
+        name: &str,
+        base_dir: &Path,
+        overrides: &[String],
+    ) -> Result<Scenario, Error> {
+        let source = Source::new(name, text.into());
+        Scenario::read(open(&source, overrides, Needs::Traffic)?, base_dir, self)
+    }
+}
+
+impl Scenario {
+    /// Reads the scenario at `path`. Each of `overrides` is the `KEY=VALUE` of a `--set` flag.
+    pub fn load(path: impl AsRef<Path>, overrides: &[String]) -> Result<Self, Error> {
+        Registry::new().load(path, overrides)
     }
 
     /// As [`Scenario::load`] and [`Scenario::plan`], for the network alone. The file needs no
     /// traffic, and the plan has none. Its warnings name what such a network cannot heed.
     pub fn load_network(path: impl AsRef<Path>, overrides: &[String]) -> Result<Plan, Error> {
-        let path = path.as_ref();
-        let source = Source::read(path, limits::SCENARIO_FILE)?;
-        let base_dir = path.parent().unwrap_or(Path::new(""));
-        let root = open(&source, overrides, Needs::Network)?;
-        let requests = crate::testbed::Requests::read(&root)?;
-        let mut scenario = Self::read(root, base_dir)?;
-        scenario.traffic.clear();
-        let mut plan = scenario.plan()?;
-        requests.warn(&mut plan);
-        Ok(plan)
+        Registry::new().load_network(path, overrides)
     }
 
     /// Reads a scenario that messages call `name`, and whose paths start from `base_dir`.
@@ -98,8 +131,7 @@ impl Scenario {
         base_dir: &Path,
         overrides: &[String],
     ) -> Result<Self, Error> {
-        let source = Source::new(name, text.into());
-        Self::read(open(&source, overrides, Needs::Traffic)?, base_dir)
+        Registry::new().parse(text, name, base_dir, overrides)
     }
 
     /// The scenario with every default written out, and the files that it needs.
@@ -119,6 +151,8 @@ impl Scenario {
             base_rtt: self.network.survey.round_trip,
             jitter: self.network.jitter,
             switches: Vec::new(),
+            features: Vec::new(),
+            host_classes: self.switch.host_classes(),
             linux: BTreeMap::new(),
             transports: self.transports.clone(),
             flows: Vec::new(),
@@ -138,19 +172,22 @@ impl Scenario {
         let routes = topology.routes(balance, &[]);
         plan.events = self.failures.events(topology, balance, &routes);
         for (node, routes) in topology.switches().zip(routes) {
+            let (ports, features) = self.switch.of(topology, node);
+            plan.features.push(features);
             plan.switches.push(SwitchConfig {
                 id: node.0,
                 seed: self.seed,
                 base_rtt: plan.base_rtt,
                 forwarding: Forwarding::Routed { routes, balance },
                 shared_buffer: self.switch.shared,
-                ports: self.switch.ports(topology, node),
+                ports,
             });
         }
         Ok(plan)
     }
 
-    fn read(mut root: Table, base_dir: &Path) -> Result<Self, Error> {
+    fn read(mut root: Table, base_dir: &Path, registry: &Registry) -> Result<Self, Error> {
+        registry.check()?;
         let seed = root.or("seed", &(0..=i64::MAX as u64), 1)?;
         let duration = root.optional("duration", &limits::PERIOD)?;
         let warmup = root.or("warmup", &limits::TIME, Span::ZERO)?;
@@ -175,9 +212,9 @@ impl Scenario {
         let captures = read_captures(&mut root, &network)?;
 
         let mut entries = root.list("traffic", "[[traffic]]", limits::TRAFFIC_ENTRIES)?;
-        let mut senders = Senders::gather(&root, &entries)?;
+        let mut senders = Senders::gather(&root, &entries, registry)?;
         let mut table = root.section("switch", "[switch]")?;
-        let switch = SwitchSettings::read(&mut table, &network, &senders.mix)?;
+        let switch = SwitchSettings::read(&mut table, registry, (&network, &senders.mix), format)?;
         senders.mix.check_rate(network.fastest_host)?;
         for survey in surveys {
             senders.mix.check_path(survey.switches)?;
@@ -190,12 +227,13 @@ impl Scenario {
         // Spraying reorders, which only RACK tells from loss. Format 1 had no RACK.
         let is_sprayed = network.survey.multipath && switch.balance == Balance::Spray;
         let rack = is_sprayed && format > 1;
-        let common = transport::read(&mut senders.common, &network, buffer, rack)?;
+        let common = transport::read(&mut senders.common, registry, &network, buffer, rack)?;
         root.written
             .section("transport", senders.common.written.clone());
 
         let mut table = root.section("controller", "[controller]")?;
-        let controller = controller::read(&mut table, &network, &senders.mix, switch.balance)?;
+        let controller =
+            controller::read(&mut table, registry, &network, &senders.mix, switch.balance)?;
         if root.has("controller") {
             root.written.section("controller", table.written);
         }
@@ -211,21 +249,24 @@ impl Scenario {
         let mut transports = Transports::default();
         let mut traffic = Vec::new();
         for (entry, own) in entries.iter_mut().zip(&mut senders.own) {
+            let class = Class::new(entry.peek("class", &CLASSES)?.unwrap_or(0) as u8);
             let position = match own {
                 Some(own) => {
-                    let planned = transport::read(own, &network, buffer, rack)?;
+                    let planned = transport::read(own, registry, &network, buffer, rack)?;
                     entry.written.section("transport", own.written.clone());
-                    transports.position(own, &planned)?
+                    transports.position(own, &planned, class)?
                 }
-                None => transports.position(&senders.common, &common)?,
+                None => transports.position(&senders.common, &common, class)?,
             };
             traffic.push(Traffic::read(entry, position, &mut context)?);
+            entry.optional("class", &CLASSES)?;
             root.written.entry("traffic", entry.written.clone());
         }
         let resolved = Resolved {
             toml: root.written.to_toml(),
             given_keys: root.written.given_keys(!root.has("format")),
             inputs: context.inputs,
+            registry: registry.clone(),
         };
         let mut warnings = switch.warnings(&senders.mix);
         warnings.extend(network.warning.clone());
@@ -301,16 +342,17 @@ fn read_captures(root: &mut Table, network: &Network) -> Result<Vec<Endpoint>, E
 
 /// Where a key that is out of place belongs.
 fn home_of(key: &str) -> Option<&'static str> {
+    let of = |section| [keys::of(section), Registry::new().keys(section)].concat();
     let homes = [
         (SETTINGS, "at the top of the file, above the first [table]"),
-        (switch::KEYS, "in [switch]"),
-        (transport::KEYS, "in [transport]"),
+        (&of("switch"), "in [switch]"),
+        (&of("transport"), "in [transport]"),
         (&["scheduler", "placement"], "in [controller]"),
         (measure::OWN_KEYS, "in [measure]"),
     ];
     let home = homes
         .iter()
-        .find(|(keys, _)| keys.contains(&key) && key != "kind");
+        .find(|(keys, _)| keys.contains(&key) && !["kind", "port"].contains(&key));
     home.map(|(_, home)| *home)
 }
 
@@ -324,19 +366,28 @@ struct Senders {
 }
 
 impl Senders {
-    fn gather(root: &Table, entries: &[Table]) -> Result<Self, Error> {
-        let common = root.section("transport", "[transport]")?;
-        common.allow(&[transport::KEYS])?;
+    fn gather(root: &Table, entries: &[Table], registry: &Registry) -> Result<Self, Error> {
+        let keys = [keys::TRANSPORT, &registry.keys("transport")].concat();
+        let (common, kind) = (
+            root.section("transport", "[transport]")?,
+            ProtocolName(registry),
+        );
+        // An unknown transport's parameters are unknown too, and it is the better one to name.
+        let protocol = kind.of(&common)?;
+        common.allow(&[&keys])?;
         let (mut own, mut mix) = (Vec::new(), Mix::default());
         for entry in entries {
             let mut table = entry.section("transport", "[traffic.transport]")?;
-            table.allow(&[transport::KEYS])?;
-            table.inherit(&common, transport::KEYS);
-            mix.add(&table)?;
+            table.inherit(&common, &keys);
+            let protocol = kind.of(&table)?;
+            table.allow(&[&keys])?;
+            let class = entry.peek("class", &CLASSES)?;
+            let class = class.map(|class| (Class::new(class as u8), entry.place("class").clone()));
+            mix.add(registry, (protocol, &table), class)?;
             own.push(entry.has("transport").then_some(table));
         }
         if entries.is_empty() {
-            mix.add(&common)?;
+            mix.add(registry, (protocol, &common), None)?;
         }
         Ok(Self { common, own, mix })
     }
@@ -346,15 +397,20 @@ impl Senders {
 #[derive(Default)]
 struct Transports {
     planned: Vec<PlannedTransport>,
-    written: Vec<Written>,
+    written: Vec<(Written, Class)>,
 }
 
 impl Transports {
-    fn position(&mut self, table: &Table, planned: &PlannedTransport) -> Result<u8, Error> {
+    fn position(
+        &mut self,
+        table: &Table,
+        planned: &PlannedTransport,
+        class: Class,
+    ) -> Result<u8, Error> {
         if let Some(known) = self
             .written
             .iter()
-            .position(|known| *known == table.written)
+            .position(|known| known.0 == table.written && known.1 == class)
         {
             return Ok(known as u8);
         }
@@ -364,8 +420,10 @@ impl Transports {
                 .heading()
                 .error("there are too many different transports", remedy));
         }
-        self.written.push(table.written.clone());
-        self.planned.push(planned.clone());
+        let mut planned = planned.clone();
+        planned.transport.class = class;
+        self.written.push((table.written.clone(), class));
+        self.planned.push(planned);
         Ok(self.planned.len() as u8 - 1)
     }
 }

@@ -4,7 +4,7 @@ use weir_hoststack::Protocol;
 
 use crate::document::Table;
 use crate::transport::ProtocolName;
-use crate::{Error, LinuxHost, Plan};
+use crate::{Error, LinuxHost, Plan, Registry};
 
 /// What a file itself asks for, as opposed to its defaults.
 pub(crate) struct Requests {
@@ -15,15 +15,11 @@ pub(crate) struct Requests {
 }
 
 impl Requests {
-    pub(crate) fn read(root: &Table) -> Result<Self, Error> {
-        let kind = root
-            .section("transport", "[transport]")?
-            .peek("kind", &ProtocolName)?;
+    pub(crate) fn read(root: &Table, registry: &Registry) -> Result<Self, Error> {
+        let kind = ProtocolName(registry).of(&root.section("transport", "[transport]")?)?;
         let of_runs = ["capture", "controller", "measure"].into_iter();
         Ok(Self {
-            protocol: root
-                .has("transport")
-                .then(|| kind.unwrap_or(ProtocolName::usual())),
+            protocol: root.has("transport").then_some(kind),
             marks: root.section("switch", "[switch]")?.has("ecn_threshold"),
             of_runs: of_runs.filter(|key| root.has(key)).collect(),
         })

@@ -2,31 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use weir_hoststack::{PROTOCOLS, Protocol, RankBy, Signal, Transport};
+use weir_hoststack::{Protocol, RankBy, Transport};
 use weir_wire::{Bytes, Span};
 
 use crate::document::{Boolean, Choice, Form, OrNone, Table, quote};
 use crate::network::Network;
-use crate::{Error, Invalid, PlannedTransport};
-
-pub(crate) const KEYS: &[&str] = &[
-    "kind",
-    "handshake",
-    "min_rto",
-    "initial_rto",
-    "rto",
-    "initial_window",
-    "max_window",
-    "receive_window",
-    "ack_every",
-    "delayed_ack",
-    "rack",
-    "ecn",
-    "ect_on_control",
-    "gain",
-    "rank",
-    "early_termination",
-];
+use crate::{Error, Invalid, PlannedTransport, Plugin, Registry};
 
 const TIMEOUT: RangeInclusive<Span> = Span::from_micros(1)..=Span::from_secs(60);
 const SEGMENTS: RangeInclusive<u64> = 1..=1_000_000;
@@ -43,22 +24,25 @@ const RANKS: Choice<'_, RankBy> = Choice(
     ],
 );
 
-pub(crate) struct ProtocolName;
+pub(crate) struct ProtocolName<'a>(pub(crate) &'a Registry);
 
-impl ProtocolName {
+impl ProtocolName<'_> {
+    /// The protocol that a transport's `table` names.
+    pub(crate) fn of(&self, table: &Table) -> Result<&'static Protocol, Error> {
+        Ok(table.peek("kind", self)?.unwrap_or(Self::usual()))
+    }
+
     /// The protocol of a scenario that names none.
-    pub(crate) fn usual() -> &'static Protocol {
+    fn usual() -> &'static Protocol {
         Protocol::named("dctcp").expect("DCTCP is built in")
     }
 }
 
-impl Form for ProtocolName {
+impl Form for ProtocolName<'_> {
     type Value = &'static Protocol;
 
     fn parse(&self, text: &str) -> Result<Self::Value, Invalid> {
-        let names = PROTOCOLS.iter().map(|protocol| protocol.name);
-        Protocol::named(&text.to_lowercase())
-            .ok_or_else(|| Invalid::unknown("a transport", text, names))
+        self.0.protocol(text)
     }
 
     fn write(&self, protocol: &Self::Value) -> String {
@@ -74,11 +58,13 @@ impl Form for ProtocolName {
 /// every protocol, so that changing `kind` alone is always enough. `rack` is that key's default.
 pub(crate) fn read(
     table: &mut Table,
+    registry: &Registry,
     network: &Network,
     buffer: u64,
     rack: bool,
 ) -> Result<PlannedTransport, Error> {
-    let mut transport = Transport::new(table.or("kind", &ProtocolName, ProtocolName::usual())?);
+    let mut transport =
+        Transport::new(table.or("kind", &ProtocolName(registry), ProtocolName::usual())?);
     // Linux may decline ECN to a SYN that is itself ECN-capable (RFC 3168, 6.1.1).
     transport.ect_on_control &= network.linux.is_empty();
     let handshake = table.or("handshake", &Boolean, true)?;
@@ -99,6 +85,9 @@ pub(crate) fn read(
     ] {
         *flag = table.or(key, &Boolean, *flag)?;
     }
+    let about = Plugin::from(transport.protocol).about();
+    let is_protocol = |plugin| matches!(plugin, Plugin::Protocol(_));
+    transport.values = registry.read(table, is_protocol, &[about.name])?.of(&about);
     Ok(PlannedTransport {
         transport,
         handshake,
@@ -132,7 +121,7 @@ fn read_windows(
     network: &Network,
     buffer: u64,
 ) -> Result<(), Error> {
-    let (initial, max) = if transport.protocol.signal == Signal::Rank {
+    let (initial, max) = if transport.protocol.profile().starts_at_line_rate {
         let asked = table.peek("initial_window", &SEGMENTS)?.unwrap_or(1);
         (network.bdp().max(4), Some((buffer - 1).max(asked)))
     } else {

@@ -6,8 +6,6 @@
 use std::fs;
 use std::path::Path;
 
-use weir_scenario::Scenario;
-
 use crate::manifest::{Manifest, folder_of};
 use crate::{Sweep, fingerprint};
 
@@ -32,7 +30,7 @@ impl Sweep {
         let format = written.lines().find(|line| line.starts_with("format "))?;
         let today = self.scenario_of_run(first).ok()?;
         if today.resolved().toml.lines().any(|line| line == format)
-            && Scenario::load(file(first), &[]).ok()?.resolved().toml == written
+            && self.registry.load(file(first), &[]).ok()?.resolved().toml == written
         {
             // This Weir wrote it, so it is the scenario that has changed.
             return None;
@@ -43,7 +41,7 @@ impl Sweep {
             earlier.cells[cell].1 = fingerprint(&earlier.scenario(cell, None).ok()?);
         }
         for run in runs {
-            let stored = Scenario::load(file(run), &[]).ok()?;
+            let stored = self.registry.load(file(run), &[]).ok()?;
             let asked = earlier.scenario_of_run(run).ok()?;
             if stored.resolved().toml != asked.resolved().toml
                 || fingerprint(&stored) != fingerprint(&asked)

@@ -14,9 +14,8 @@ mod work;
 
 use std::path::{Path, PathBuf};
 
-use weir_hoststack::Protocol;
 use weir_results::digest;
-use weir_scenario::{Plan, Scenario};
+use weir_scenario::{Plan, Registry, Scenario};
 
 pub use axis::Axis;
 pub use error::Error;
@@ -31,6 +30,7 @@ pub const MAX_RUNS: usize = 10_000;
 /// A scenario, the keys to vary and the number of seeds.
 #[derive(Clone, Debug)]
 pub struct Sweep {
+    registry: Registry,
     file: PathBuf,
     manifest: Manifest,
     /// For each cell, the seed of its first run, and a digest of all else that decides its results.
@@ -42,6 +42,19 @@ impl Sweep {
     /// run. `admit` is shown each cell's plan, so that the target can refuse before any run.
     pub fn new<E: From<Error>>(
         file: &Path,
+        overrides: &[String],
+        axes: &[Axis],
+        seeds: usize,
+        target: &str,
+        admit: impl Fn(&Plan) -> Result<(), E>,
+    ) -> Result<Self, E> {
+        let scenario = (&Registry::new(), file);
+        Self::with_registry(scenario, overrides, axes, seeds, target, admit)
+    }
+
+    /// As [`Sweep::new`], for a scenario and axes that may name the entries of a registry.
+    pub fn with_registry<E: From<Error>>(
+        (registry, file): (&Registry, &Path),
         overrides: &[String],
         axes: &[Axis],
         seeds: usize,
@@ -63,6 +76,7 @@ impl Sweep {
             return Err(Error::SeedsTwice.into());
         }
         let mut sweep = Self {
+            registry: registry.clone(),
             file: file.to_owned(),
             manifest,
             cells: Vec::new(),
@@ -86,7 +100,10 @@ impl Sweep {
         for (key, value) in keys.zip(self.manifest.values(cell)) {
             let mut used = plan.transports.iter().map(|t| t.transport.protocol.name);
             if matches!(key, "transport" | "transport.kind")
-                && Protocol::named(&value).is_some_and(|p| !used.any(|name| name == p.name))
+                && self
+                    .registry
+                    .protocol(&value)
+                    .is_ok_and(|p| !used.any(|name| name == p.name))
             {
                 return Err(Error::Overridden(key.to_owned()));
             }
@@ -109,7 +126,9 @@ impl Sweep {
         let mut overrides = self.manifest.overrides.clone();
         overrides.extend(self.manifest.settings(cell));
         overrides.extend(seed.map(|seed| format!("seed={seed}")));
-        Scenario::load(&self.file, &overrides).map_err(|cause| self.refusal(cell, cause))
+        self.registry
+            .load(&self.file, &overrides)
+            .map_err(|cause| self.refusal(cell, cause))
     }
 
     fn refusal(&self, cell: usize, cause: weir_scenario::Error) -> Error {

@@ -1,17 +1,46 @@
 //! Aalo's D-CLAS (Chowdhury and Stoica, SIGCOMM 2015): a coflow sinks through queues of strict
 //! priority as it sends, and each queue is served in order of arrival. No size is ever read.
 
+use weir_wire::plugin::{About, Parameter};
 use weir_wire::{Bytes, Span, Time};
 
-use super::{Active, Fabric, Scheduler};
+use super::{Active, Fabric, Scheduler, SchedulerType};
 
-pub(super) struct Aalo {
+pub(super) const THRESHOLD: Parameter<Bytes> = Parameter::new(
+    "aalo_threshold",
+    Bytes(10_000_000),
+    Bytes(1)..=Bytes(1_000_000_000_000),
+    "What a coflow has sent when it leaves the first queue",
+);
+pub(super) const FACTOR: Parameter<f64> = Parameter::new(
+    "aalo_factor",
+    10.0,
+    1.1..=1000.0,
+    "Each queue's threshold is this many times that of the one before",
+);
+pub(super) const QUEUES: Parameter<u64> =
+    Parameter::new("aalo_queues", 10, 1..=64, "The number of queues");
+
+pub(super) static AALO: SchedulerType = SchedulerType::new(
+    About::new(
+        "aalo",
+        "Queues by the bytes sent so far, with no knowledge of sizes",
+    )
+    .with(&[&THRESHOLD, &FACTOR, &QUEUES])
+    .drawn_as("Aalo", 0x7766dd),
+    |values| {
+        let (threshold, factor) = (values.get(&THRESHOLD), values.get(&FACTOR));
+        Box::new(Aalo::new(threshold, factor, values.get(&QUEUES) as u8))
+    },
+);
+
+struct Aalo {
     /// What a coflow has sent when it leaves each queue but the last.
     thresholds: Vec<f64>,
 }
 
 impl Aalo {
-    pub(super) fn new(threshold: Bytes, factor: f64, queues: u8) -> Self {
+    fn new(threshold: Bytes, factor: f64, queues: u8) -> Self {
         let thresholds = std::iter::successors(Some(threshold.0 as f64), |t| Some(t * factor));
         Self {
             thresholds: thresholds.take(queues.saturating_sub(1).into()).collect(),

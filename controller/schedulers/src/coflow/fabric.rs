@@ -24,7 +24,8 @@ struct Filling {
     is_full: bool,
 }
 
-pub(super) struct Fabric {
+/// The hosts' links, and what is still free of them. A scheduler hands it out with these methods.
+pub struct Fabric {
     capacities: Vec<f64>,
     free: Vec<f64>,
     /// The links that the present call concerns. The fields below are blank for all others.
@@ -64,14 +65,14 @@ impl Fabric {
     }
 
     /// The seconds that the `bytes` of `flows` need on their busiest link, were it idle.
-    pub(super) fn time_alone(&mut self, flows: &[Demand], bytes: impl Fn(&Demand) -> f64) -> f64 {
+    pub fn time_alone(&mut self, flows: &[Demand], bytes: impl Fn(&Demand) -> f64) -> f64 {
         self.weigh(flows, bytes);
         self.longest(|fabric, link| fabric.capacities[link])
     }
 
     /// Γ: the seconds in which what is free would end all `flows`. It is infinite if they need a
     /// link of which no more than the share `sliver` is free.
-    pub(super) fn time_needed(&mut self, flows: &[Demand], sliver: f64) -> f64 {
+    pub fn time_needed(&mut self, flows: &[Demand], sliver: f64) -> f64 {
         let is_usable = |fabric: &Self, link: u16| {
             fabric.free[usize::from(link)] > sliver * fabric.capacities[usize::from(link)]
         };
@@ -84,7 +85,7 @@ impl Fabric {
     }
 
     /// MADD: gives each flow the rate that ends it in `seconds`, which is at least their Γ.
-    pub(super) fn pace(&mut self, flows: &mut [Demand], seconds: f64) {
+    pub fn pace(&mut self, flows: &mut [Demand], seconds: f64) {
         let per_second = seconds.recip();
         for flow in flows.iter_mut() {
             flow.rate += flow.left * per_second;
@@ -123,13 +124,13 @@ impl Fabric {
     }
 
     /// Raises the rates of one coflow's flows alike, each until one of its links is full.
-    pub(super) fn fill(&mut self, coflow: &mut Active) {
+    pub fn fill(&mut self, coflow: &mut Active) {
         self.fill_by_weight(std::slice::from_mut(coflow), |_, _| 1.0);
     }
 
     /// Progressive filling: raises each flow's rate in proportion to its `weight` until one of its
     /// links is full. `weight` is also told the position of the flow's coflow, and may be 0.
-    pub(super) fn fill_by_weight(
+    pub fn fill_by_weight(
         &mut self,
         coflows: &mut [Active],
         weight: impl Fn(usize, &Demand) -> f64,

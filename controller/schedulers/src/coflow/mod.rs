@@ -5,6 +5,7 @@
 //! packet run drive the same one. Sizes are bytes on the wire, and rates are such bytes a second.
 
 mod aalo;
+mod compat;
 mod fabric;
 mod fair;
 mod fifo;
@@ -14,72 +15,46 @@ mod tests;
 mod varys;
 mod wss;
 
-use weir_wire::{Bytes, Rate, Span, Time};
+use weir_wire::plugin::{About, Values};
+use weir_wire::{Bytes, Rate, Time};
 
-use self::fabric::Fabric;
+pub use self::compat::Policy;
+pub use self::fabric::Fabric;
 use weir_topology::NodeId;
 
-/// A scheduler and its parameters.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Policy {
-    /// Max-min fairness among flows, whatever their coflows.
-    Fair,
-    /// Coflows in order of arrival.
-    Fifo,
-    /// Orchestra's weighted shuffle scheduling: rates in proportion to sizes.
-    Wss,
-    /// Smallest bottleneck first, with admission for deadlines.
-    Varys {
-        /// T: how long a coflow may go without any rate.
-        patience: Span,
-        /// δ: how long the starved then go first.
-        relief: Span,
-    },
-    /// Queues by the bytes sent so far, with no knowledge of sizes.
-    Aalo {
-        /// A coflow leaves the first queue when it has sent this much on the wire.
-        threshold: Bytes,
-        /// Each queue's threshold is this many times that of the one before.
-        factor: f64,
-        /// The number of queues.
-        queues: u8,
-    },
-    /// Coflows in order of arrival, each at the least rates that end it soonest: CoflowSim's FIFO.
-    FifoMadd,
+/// The built-in schedulers.
+pub static SCHEDULERS: &[&SchedulerType] = &[
+    &fair::FAIR,
+    &fifo::FIFO,
+    &fifo_madd::FIFO_MADD,
+    &wss::WSS,
+    &varys::VARYS,
+    &aalo::AALO,
+];
+
+/// A [`Scheduler`] by name.
+#[derive(Debug)]
+pub struct SchedulerType {
+    about: About,
+    build: fn(&Values) -> Box<dyn Scheduler>,
 }
 
-impl Policy {
-    /// The name in scenario files.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Fair => "fair",
-            Self::Fifo => "fifo",
-            Self::FifoMadd => "fifo-madd",
-            Self::Wss => "wss",
-            Self::Varys { .. } => "varys",
-            Self::Aalo { .. } => "aalo",
-        }
-    }
-
-    fn build(self) -> Box<dyn Scheduler> {
-        match self {
-            Self::Fair => Box::new(fair::Fair),
-            Self::Fifo => Box::new(fifo::Fifo),
-            Self::FifoMadd => Box::new(fifo_madd::FifoMadd),
-            Self::Wss => Box::new(wss::Wss),
-            Self::Varys { patience, relief } => Box::new(varys::Varys::new(patience, relief)),
-            Self::Aalo {
-                threshold,
-                factor,
-                queues,
-            } => Box::new(aalo::Aalo::new(threshold, factor, queues)),
-        }
+impl SchedulerType {
+    /// `build` makes the scheduler of one run. Users give sizes as payload, and it is told them as
+    /// bytes on the wire.
+    pub const fn new(about: About, build: fn(&Values) -> Box<dyn Scheduler>) -> Self {
+        Self { about, build }
     }
 }
 
-/// What differs between policies.
-trait Scheduler: Send {
+impl AsRef<About> for SchedulerType {
+    fn as_ref(&self) -> &About {
+        &self.about
+    }
+}
+
+/// A coflow scheduler: it gives each running flow a rate.
+pub trait Scheduler: Send {
     /// Shares out an idle `fabric` among `coflows`, which are in order of arrival and have no
     /// rates. Gives the time at which to decide again even if no flow has come or gone.
     fn schedule(&mut self, now: Time, coflows: &mut [Active], fabric: &mut Fabric) -> Time;
@@ -127,22 +102,26 @@ pub struct Membership {
 
 /// A coflow that has begun and not ended.
 #[derive(Clone, Debug)]
-struct Active {
-    name: usize,
-    flows: Vec<Demand>,
+pub struct Active {
+    /// The caller's name for it.
+    pub name: usize,
+    /// Its running flows.
+    pub flows: Vec<Demand>,
     /// How many of its flows have yet to start.
-    to_come: usize,
-    /// By all its flows, ended or not.
-    sent: f64,
-    deadline: Option<Time>,
-    /// Whether it was promised its deadline, once that is decided.
-    admitted: Option<bool>,
+    pub to_come: usize,
+    /// The bytes sent by all its flows, ended or not.
+    pub sent: f64,
+    /// When it should end.
+    pub deadline: Option<Time>,
+    /// Whether it was promised its deadline, once a scheduler has decided that.
+    pub admitted: Option<bool>,
     /// Since when it has had no rate; [`Time::NEVER`] while it has one.
     waiting_since: Time,
 }
 
 impl Active {
-    fn rate(&self) -> f64 {
+    /// The sum of its flows' rates.
+    pub fn rate(&self) -> f64 {
         self.flows.iter().map(|flow| flow.rate).sum()
     }
 }
@@ -159,8 +138,9 @@ pub struct Coordinator {
 impl Coordinator {
     /// A coordinator for hosts whose links have `rates`.
     pub fn new(policy: Policy, rates: impl IntoIterator<Item = Rate>) -> Self {
+        let policy = policy.configured();
         Self {
-            scheduler: policy.build(),
+            scheduler: (policy.kind().build)(&policy.values()),
             fabric: Fabric::new(rates),
             coflows: Vec::new(),
             admissions: Vec::new(),

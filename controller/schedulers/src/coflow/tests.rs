@@ -2,6 +2,8 @@
 
 use proptest::prelude::*;
 
+use weir_wire::Span;
+
 use super::*;
 
 const HOSTS: u16 = 6;

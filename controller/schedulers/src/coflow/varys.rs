@@ -2,15 +2,42 @@
 //! deadlines that were promised, to the starved, to the smallest bottlenecks, and to whoever can
 //! use the rest.
 
+use std::ops::RangeInclusive;
+
+use weir_wire::plugin::{About, Parameter};
 use weir_wire::{Span, Time};
 
-use super::{Active, Fabric, Scheduler};
+use super::{Active, Fabric, Scheduler, SchedulerType};
+
+const PERIODS: RangeInclusive<Span> = Span::from_micros(1)..=Span::from_secs(24 * 3600);
+pub(super) const PATIENCE: Parameter<Span> = Parameter::new(
+    "varys_patience",
+    Span::from_secs(2),
+    PERIODS,
+    "How long a coflow may go without any rate",
+);
+pub(super) const RELIEF: Parameter<Span> = Parameter::new(
+    "varys_relief",
+    Span::from_millis(200),
+    PERIODS,
+    "How long the starved then go first",
+);
+
+pub(super) static VARYS: SchedulerType = SchedulerType::new(
+    About::new(
+        "varys",
+        "Smallest bottleneck first, with admission for deadlines",
+    )
+    .with(&[&PATIENCE, &RELIEF])
+    .drawn_as("Varys", 0xaa4499),
+    |values| Box::new(Varys::new(values.get(&PATIENCE), values.get(&RELIEF))),
+);
 
 /// A coflow that needs a link with no more than this share free is skipped. Else the few packets by
 /// which real flows fall out of step would decide which coflows count as served.
 const SLIVER: f64 = 0.01;
 
-pub(super) struct Varys {
+struct Varys {
     patience: Span,
     relief: Span,
     /// The names of the coflows that were starved when the latest relief began, sorted.
@@ -19,7 +46,7 @@ pub(super) struct Varys {
 }
 
 impl Varys {
-    pub(super) fn new(patience: Span, relief: Span) -> Self {
+    fn new(patience: Span, relief: Span) -> Self {
         Self {
             patience,
             relief,

@@ -2,10 +2,16 @@
 //! flow's weight is its size.
 
 use weir_wire::Time;
+use weir_wire::plugin::About;
 
-use super::{Active, Fabric, Scheduler};
+use super::{Active, Fabric, Scheduler, SchedulerType};
 
-pub(super) struct Wss;
+pub(super) static WSS: SchedulerType = SchedulerType::new(
+    About::new("wss", "Rates in proportion to sizes").drawn_as("WSS", 0xcc6677),
+    |_| Box::new(Wss),
+);
+
+struct Wss;
 
 impl Scheduler for Wss {
     fn schedule(&mut self, _: Time, coflows: &mut [Active], fabric: &mut Fabric) -> Time {

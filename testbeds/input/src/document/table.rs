@@ -49,6 +49,17 @@ impl Table {
         Ok(Self::new(title, node)?.with_homes(self.home_of))
     }
 
+    /// An empty table at the same place, which messages call `title`.
+    pub fn sibling(&self, title: &str) -> Self {
+        Self {
+            title: title.into(),
+            place: self.place.clone(),
+            entries: Vec::new(),
+            written: Written::default(),
+            home_of: self.home_of,
+        }
+    }
+
     /// The tables of the list at `key`, of which there may be `limit`.
     pub fn list(&self, key: &str, title: &str, limit: usize) -> Result<Vec<Self>, Error> {
         let items = self.node(key).map_or(&[][..], Node::items);

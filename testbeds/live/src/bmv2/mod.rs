@@ -28,7 +28,7 @@ use std::time::Instant;
 use weir_controller::bmv2::{Kind, MAX_FLOWS, Program, Switch};
 use weir_scenario::Plan;
 use weir_scenario::records::{Measurements, Records};
-use weir_switch::{Allocation, Discipline};
+use weir_switch::{Allocation, Discipline, PortFeatures, SwitchFeatures};
 
 use self::attempt::Attempt;
 pub use self::error::Error;
@@ -97,11 +97,34 @@ fn program_for(plan: &Plan) -> Result<Kind, Error> {
     if plan.controller.placement.is_some() {
         return Err(Error::Hedera);
     }
-    let mut kind = Kind::Ecn;
-    for switch in &plan.switches {
-        kind = Switch::check(switch)?;
+    let unsupported = |why: String| {
+        Err(Error::Control(weir_controller::bmv2::Error::Unsupported(
+            why,
+        )))
+    };
+    if let Some(feature) = plan.features.iter().find_map(lacking) {
+        return unsupported(format!(
+            "the P4 programs have no {feature}; use --target packet"
+        ));
     }
-    Ok(kind)
+    let kinds = plan.switches.iter().map(Switch::check);
+    let kinds: Vec<Kind> = kinds.collect::<Result<_, _>>()?;
+    if kinds.windows(2).any(|pair| pair[0] != pair[1]) {
+        return unsupported(
+            "on BMv2 all switches run one program; give all their ports the same queue".into(),
+        );
+    }
+    Ok(kinds.first().copied().unwrap_or(Kind::Ecn))
+}
+
+/// One of `features` that only Weir's own switch has.
+fn lacking(features: &SwitchFeatures) -> Option<String> {
+    let of_port = |port: &PortFeatures| {
+        (port.classes.map(|_| "traffic classes")).or(port.red.map(|_| "RED marking"))
+    };
+    let program = features.programs.first();
+    let program = program.map(|program| format!("counterpart of {}", program.name()));
+    program.or(features.ports.iter().find_map(of_port).map(String::from))
 }
 
 fn approximation(plan: &Plan) -> Option<String> {

@@ -2,8 +2,8 @@
 
 use std::{io, thread};
 
-use weir_scenario::Plan;
 use weir_scenario::records::{Details, Measurements, Records};
+use weir_scenario::{Plan, Registry};
 
 use super::border::Border;
 use super::channel::{Channel, Failure, Lost};
@@ -28,9 +28,14 @@ pub struct Orphan {
 /// Runs one node for the controller. If that is lost in the middle of the run, returns what there
 /// is to keep.
 pub fn serve() -> Option<Orphan> {
+    serve_with(&Registry::new())
+}
+
+/// As [`serve`], for runs that may use the entries of `registry`.
+pub fn serve_with(registry: &Registry) -> Option<Orphan> {
     let mut channel = Channel::new(io::stdin(), io::stdout());
     channel.send(Reply::Version(VERSION.into()));
-    obey(&mut channel).unwrap_or_else(|cause| {
+    obey(registry, &mut channel).unwrap_or_else(|cause| {
         channel.send(Reply::Failed(cause.to_string()));
         // The controller hangs up once it has read that.
         while !cause.is::<Lost>() && channel.receive(&mut || true).is_ok() {}
@@ -38,7 +43,10 @@ pub fn serve() -> Option<Orphan> {
     })
 }
 
-fn obey(channel: &mut Channel<Order, Reply>) -> Result<Option<Orphan>, Failure> {
+fn obey(
+    registry: &Registry,
+    channel: &mut Channel<Order, Reply>,
+) -> Result<Option<Orphan>, Failure> {
     let Order::Prepare(assignment) = channel.receive(&mut || true)? else {
         return Err(Lost::Garbled.into());
     };
@@ -46,7 +54,8 @@ fn obey(channel: &mut Channel<Order, Reply>) -> Result<Option<Orphan>, Failure> 
         .inputs
         .iter()
         .map(|(name, text)| (&**name, &**text));
-    let plan = source::draw(&assignment.scenario, inputs)?;
+    source::require_plugins(registry, &assignment.plugins)?;
+    let plan = source::draw(registry, &assignment.scenario, inputs)?;
     let mut seat = Seat::take(&plan, &assignment)?;
     channel.send(Reply::Ready {
         io_mode: seat.io_mode.clone(),

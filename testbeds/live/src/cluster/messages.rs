@@ -5,7 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 use serde::{Deserialize, Serialize};
 use weir_controller::{Endpoint, NodeId};
 use weir_scenario::records::{Details, FlowRecord, Records};
-use weir_scenario::{Addressing, Placement, Plan, Resolved};
+use weir_scenario::{Addressing, Placement, Plan};
 use weir_wire::Span;
 
 use super::probe::Findings;
@@ -73,6 +73,9 @@ pub(super) struct Assignment {
     pub(super) scenario: String,
     /// The files that the scenario names, with their contents.
     pub(super) inputs: Vec<(String, String)>,
+    /// What the scenario names that is not built in.
+    #[serde(default)]
+    pub(super) plugins: Vec<String>,
     pub(super) node: NodeId,
     pub(super) bmv2: bool,
     pub(super) ports: Vec<String>,
@@ -84,10 +87,12 @@ pub(super) struct Assignment {
 }
 
 impl Assignment {
-    pub(super) fn new(scenario: &Resolved, placement: &Placement, dilation: f64) -> Self {
+    pub(super) fn new(plan: &Plan, placement: &Placement, dilation: f64) -> Self {
+        let scenario = &plan.source;
         let inputs = scenario.inputs.iter();
         Self {
             scenario: scenario.toml.clone(),
+            plugins: super::source::plugins(plan),
             inputs: inputs
                 .map(|input| (input.name().into(), input.contents().into()))
                 .collect(),

@@ -28,7 +28,7 @@ use weir_scenario::records::{Measurements, Records};
 use weir_scenario::{Inventory, Plan};
 use weir_wire::{Span, Time};
 
-pub use self::agent::{Orphan, serve};
+pub use self::agent::{Orphan, serve, serve_with};
 use self::channel::Lost;
 use self::messages::{Assignment, Order, Reply, WallClock};
 use self::probe::Findings;
@@ -85,7 +85,7 @@ pub fn measure(
         }
     }
     for remote in &remotes {
-        let assignment = Assignment::new(&plan.source, remote.placement, dilation);
+        let assignment = Assignment::new(plan, remote.placement, dilation);
         remote.send(Order::Prepare(assignment));
     }
     let clock = WallClock::new();

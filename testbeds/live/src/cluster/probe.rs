@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use weir_controller::{Endpoint, NodeId, Topology};
-use weir_hoststack::Signal;
 use weir_scenario::Plan;
 use weir_wire::header::{Datagram, Ecn, Ethernet, Ipv4, Mac, Tcp, TcpFlags, TcpOptions};
 use weir_wire::{Mtu, PortId};
@@ -38,8 +37,11 @@ const KINDS: [Kind; 3] = [Kind::Small, Kind::Full, Kind::Shim];
 
 /// The kinds of probe that must pass for `plan` to run.
 pub(super) fn kinds(plan: &Plan) -> &'static [Kind] {
-    let mut signals = plan.transports.iter().map(|t| t.transport.protocol.signal);
-    match signals.all(|signal| matches!(signal, Signal::Loss | Signal::Marks)) {
+    let mut profiles = plan
+        .transports
+        .iter()
+        .map(|t| t.transport.protocol.profile());
+    match profiles.all(|profile| profile.header.is_none()) {
         true => &KINDS[..2],
         false => &KINDS,
     }

@@ -2,16 +2,21 @@
 
 use std::fs;
 
-use weir_scenario::{Plan, Scenario};
+use weir_scenario::{Plan, Plugin, Registry};
 
 use super::channel::{Failure, Lost};
 
 /// The plan of a resolved `scenario`, whose `inputs` are names of files with their contents.
 pub(super) fn draw<'a>(
+    registry: &Registry,
     scenario: &str,
     inputs: impl ExactSizeIterator<Item = (&'a str, &'a str)>,
 ) -> Result<Plan, Failure> {
-    let draw = |folder| Scenario::parse(scenario, "scenario.toml", folder, &[])?.plan();
+    let draw = |folder| {
+        registry
+            .parse(scenario, "scenario.toml", folder, &[])?
+            .plan()
+    };
     if inputs.len() == 0 {
         return Ok(draw("".as_ref())?);
     }
@@ -25,23 +30,49 @@ pub(super) fn draw<'a>(
     Ok(draw(folder.path())?)
 }
 
+/// The plug-ins that `plan` uses, each as in "transport `xcp`".
+pub(super) fn plugins(plan: &Plan) -> Vec<String> {
+    plan.plugins().map(describe).collect()
+}
+
+fn describe(plugin: Plugin) -> String {
+    format!("{} `{}`", plugin.kind(), plugin.about().name)
+}
+
+/// Refuses to take part in a run that `needs` what `registry` lacks.
+pub(super) fn require_plugins(registry: &Registry, needs: &[String]) -> Result<(), Failure> {
+    let known = Vec::from_iter(registry.all().map(describe));
+    match needs.iter().find(|&needed| !known.contains(needed)) {
+        Some(missing) => Err(format!(
+            "its program lacks the {missing}; install the program that has it on that machine, and \
+             name it with `program` in the inventory"
+        )
+        .into()),
+        None => Ok(()),
+    }
+}
+
 /// Refuses a plan that a program has changed since it was drawn, as the machines would not see that.
 pub(super) fn require_unedited(plan: &Plan) -> Result<(), String> {
     let inputs = plan.source.inputs.iter();
     let inputs = inputs.map(|input| (input.name(), input.contents()));
-    let drawn = draw(&plan.source.toml, inputs).map_err(|cause| {
+    let drawn = draw(&plan.source.registry, &plan.source.toml, inputs).map_err(|cause| {
         format!("the machines could not draw this plan from its source: {cause}")
     })?;
     let mut protocols = plan
         .transports
         .iter()
         .map(|planned| planned.transport.protocol);
-    let built_in = weir_hoststack::PROTOCOLS;
-    if let Some(own) = protocols.find(|&own| !built_in.iter().any(|known| std::ptr::eq(known, own)))
-    {
+    let is_registered = |own| {
+        plan.source
+            .registry
+            .protocols()
+            .any(|known| std::ptr::eq(known, own))
+    };
+    if let Some(own) = protocols.find(|&own| !is_registered(own)) {
         return Err(format!(
-            "{} is this program's own protocol, and the machines of a cluster have only Weir's; \
-             run it in the simulator, or live on this machine",
+            "{} is this program's own protocol, and the machines of a cluster know only what is in \
+             a registry; add it to one, and name it in the scenario",
             own.name
         ));
     }

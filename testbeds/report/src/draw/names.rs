@@ -6,12 +6,11 @@ use weir_results::internal::{FOLDER_KEY, shown};
 /// A transport's name as its authors write it, or any other value as it is.
 pub(crate) fn value(value: &str) -> String {
     match value {
-        "reno" | "baraat" | "varys" | "aalo" | "hedera" => value[..1].to_uppercase() + &value[1..],
-        "pfabric" => "pFabric".to_owned(),
-        "dctcp" | "d2tcp" | "l2dct" | "rcp" | "d3" | "pdq" | "fifo" | "wss" | "ecmp" => {
-            value.to_uppercase()
+        "hedera" => "Hedera".to_owned(),
+        "ecmp" => "ECMP".to_owned(),
+        _ => {
+            crate::looks::find(value).map_or_else(|| shown(value), |(_, about)| about.title.into())
         }
-        _ => shown(value),
     }
 }
 

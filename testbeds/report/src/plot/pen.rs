@@ -5,26 +5,25 @@ const INK: &str = "currentColor";
 
 /// Okabe and Ito's palette, which stays distinct under colour blindness. Its yellow is darkened to
 /// show on white.
-const TRANSPORTS: [(&str, Option<u32>, Shape); 8] = [
-    ("reno", Some(0xd55e00), Shape::Circle),
-    ("dctcp", Some(0x0072b2), Shape::Square),
-    ("d2tcp", Some(0xe69f00), Shape::Diamond),
-    ("l2dct", Some(0xb3a800), Shape::Down),
-    ("pfabric", Some(0x009e73), Shape::Up),
-    ("rcp", Some(0x56b4e9), Shape::Diamond),
-    ("d3", Some(0xcc79a7), Shape::Down),
-    ("pdq", None, Shape::Circle),
+const PALETTE: [(Option<u32>, Shape); 8] = [
+    (Some(0x0072b2), Shape::Square),
+    (Some(0xd55e00), Shape::Circle),
+    (Some(0x009e73), Shape::Up),
+    (Some(0xcc79a7), Shape::Down),
+    (Some(0xe69f00), Shape::Diamond),
+    (Some(0x56b4e9), Shape::Diamond),
+    (None, Shape::Circle),
+    (Some(0xb3a800), Shape::Down),
 ];
-/// What knows of coflows has colours of its own.
-const FOR_COFLOWS: [(&str, Option<u32>, Shape); 6] = [
-    ("baraat", Some(0xa6761d), Shape::Up),
-    ("fair", Some(0x6699cc), Shape::Square),
-    ("fifo", Some(0x999933), Shape::Down),
-    ("wss", Some(0xcc6677), Shape::Circle),
-    ("varys", Some(0xaa4499), Shape::Diamond),
-    ("aalo", Some(0x7766dd), Shape::Circle),
-];
-/// For a mixture of transports, or one that is not built in.
+/// The symbols of transports and then of schedulers, in the order of the registry.
+const SYMBOLS: [Shape; 15] = {
+    use Shape::{Circle, Diamond, Down, Square, Up};
+    [
+        Circle, Square, Diamond, Down, Up, Diamond, Down, Circle, Up, Square, Down, Up, Circle,
+        Diamond, Circle,
+    ]
+};
+/// For a mixture of transports, or one without a colour.
 const OTHER: u32 = 0x7f7fa8;
 const GREY: u32 = 0x8a9099;
 
@@ -75,23 +74,22 @@ impl Pen {
 
     /// The pens of the palette in turn, for a chart that is not about transports.
     pub fn nth(n: usize) -> Self {
-        const ORDER: [usize; 8] = [1, 0, 4, 6, 2, 5, 7, 3];
-        let (_, rgb, shape) = TRANSPORTS[ORDER[n % ORDER.len()]];
+        let (rgb, shape) = PALETTE[n % PALETTE.len()];
         Self::solid(rgb, shape)
     }
 
     /// The pen of a run with these transports, or with this scheduler.
     pub(crate) fn of(transports: &[impl AsRef<str>]) -> Self {
-        let known = TRANSPORTS
-            .iter()
-            .chain(&FOR_COFLOWS)
-            .find(|(name, ..)| match transports {
-                [only] => only.as_ref() == *name,
-                _ => false,
-            });
+        let known = match transports {
+            [only] => crate::looks::find(only.as_ref()),
+            _ => None,
+        };
         known.map_or(
             Self::solid(Some(OTHER), Shape::Square),
-            |&(_, rgb, shape)| Self::solid(rgb, shape),
+            |(position, about)| {
+                let rgb = Some(about.colour.unwrap_or(OTHER)).filter(|&rgb| rgb != 0);
+                Self::solid(rgb, SYMBOLS[position % SYMBOLS.len()])
+            },
         )
     }
 

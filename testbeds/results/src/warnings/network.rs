@@ -1,6 +1,6 @@
 //! Warnings about links and queues.
 
-use weir_hoststack::Signal;
+use weir_hoststack::EcnUse;
 
 use super::Evidence;
 use crate::unit::counted;
@@ -40,7 +40,7 @@ impl Evidence<'_> {
         let (plan, summary) = (self.plan, self.summary);
         let protocols = plan.transports.iter().map(|t| t.transport.protocol);
         let mut in_use = protocols.filter(|p| summary.transports.iter().any(|name| name == p.name));
-        let protocol = in_use.find(|protocol| protocol.signal == Signal::Marks)?;
+        let protocol = in_use.find(|protocol| protocol.profile().ecn == EcnUse::Exact)?;
         let ports = summary.switch_ports().iter();
         let port = ports.max_by_key(|port| port.queue_drops())?;
         if summary.ecn.marks > 0 || port.queue_max_pkts == 0 || port.queue_drops() == 0 {

@@ -159,7 +159,7 @@ impl Traffic {
         transport: u8,
         context: &mut Context<'_>,
     ) -> Result<Self, Error> {
-        let (kind, reader) = table.kind(&KINDS, &["deadline", "transport"])?;
+        let (kind, reader) = table.kind(&KINDS, &["deadline", "transport", "class"])?;
         let pattern = reader(table, context)?;
         let ordinal = context
             .kinds
