@@ -12,6 +12,7 @@ mod heap;
 mod host;
 mod pattern;
 mod profile;
+mod sample;
 mod tcp;
 mod transport;
 mod warning;

@@ -12,6 +12,7 @@ use weir_wire::{Rate, Span};
 
 use self::results::Results;
 use super::cores::Cores;
+use super::names::{self, Parameters};
 use super::pktgen::FlowArgs;
 use super::ports::DeviceArgs;
 use super::terminal::{print, progress_bar};
@@ -30,10 +31,12 @@ pub(crate) struct Args {
     #[arg(long = "size", value_name = "SIZES", value_delimiter = ',')]
     #[arg(default_value = "64,128,256,512,1024,1280,1518,imix")]
     sizes: Vec<Sizes>,
-    /// The work of the switch: ecn, pfabric, rcp, d3 or pdq
+    /// The work of the switch: ecn, or a transport or queue that `weir list` shows
     #[arg(long = "policy", value_name = "POLICIES", value_delimiter = ',')]
-    #[arg(default_value = "ecn")]
+    #[arg(default_value = "ecn", value_parser = names::policy)]
     policies: Vec<Policy>,
+    #[command(flatten)]
+    parameters: Parameters,
     /// The rate of the links, where the search starts
     #[arg(long, value_name = "RATE", default_value = "100G", value_parser = quantity::rate)]
     line_rate: Rate,
@@ -141,7 +144,8 @@ impl Args {
     }
 }
 
-pub(crate) fn execute(args: Args) -> Result<(), Failure> {
+pub(crate) fn execute(mut args: Args) -> Result<(), Failure> {
+    args.parameters.apply(&mut args.policies)?;
     let mut bench = args.open()?;
     args.out.as_deref().map(results::reserve).transpose()?;
     let stop = stop_on_signal().map_err(Failure::other)?;

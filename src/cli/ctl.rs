@@ -76,10 +76,10 @@ struct Settings {
     #[arg(long, value_name = "DEPTH", value_parser = threshold)]
     ecn_threshold: Option<Setting>,
     /// The order of sending and dropping
-    #[arg(long, value_parser = queue().map(Setting::Queue))]
+    #[arg(long, value_parser = queue())]
     queue: Option<Setting>,
     /// The protocol to whose flows rates are allocated
-    #[arg(long, value_parser = allocator().map(Setting::Allocator))]
+    #[arg(long, value_parser = allocator())]
     allocator: Option<Setting>,
 }
 
@@ -123,15 +123,15 @@ fn threshold(text: &str) -> Result<Setting, Invalid> {
     Ok(Setting::EcnThreshold(depth.map(Amount::from)))
 }
 
-/// The names are those of the protocol.
-pub(super) fn queue() -> impl TypedValueParser<Value = QueueKind> {
-    PossibleValuesParser::new(["drop-tail", "pfabric", "sp-pifo", "aifo"])
-        .try_map(|name| serde_json::from_value(name.into()))
+fn allocator() -> impl TypedValueParser<Value = Setting> {
+    let names = super::registry().allocators().map(|one| one.as_ref().name);
+    let named = |name: String| (name != "none").then(|| AllocatorKind::named(&name));
+    PossibleValuesParser::new(names.chain(["none"]))
+        .map(move |name| Setting::Allocator(named(name)))
 }
 
-fn allocator() -> impl TypedValueParser<Value = Option<AllocatorKind>> {
-    PossibleValuesParser::new(["rcp", "d3", "pdq", "baraat", "none"])
-        .map(|name| serde_json::from_value(name.into()).ok())
+fn queue() -> impl TypedValueParser<Value = Setting> {
+    super::names::queue().map(|queue| Setting::Queue(QueueKind::named(queue.as_ref().name)))
 }
 
 impl Action {

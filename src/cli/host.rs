@@ -9,18 +9,18 @@ use std::ops::ControlFlow;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ipnet::Ipv4Net;
-use weir_hoststack::{PROTOCOLS, Protocol, Signal};
+use weir_hoststack::Protocol;
 use weir_ports::PortSpec;
 use weir_scenario::quantity;
 use weir_sockets::Config;
-use weir_wire::header::shim::Grant;
-use weir_wire::{Rate, Span, Time};
+use weir_wire::{Class, Rate, Span, Time};
 
 use self::job::Job;
+use super::names::{self, Parameters};
 use super::ports::PortArgs;
 use super::terminal::{note, print};
+use crate::Plugin;
 use crate::cli::failure::Failure;
 
 /// The host builds frames only as its link can take them, so it needs few.
@@ -40,10 +40,15 @@ pub(crate) struct Args {
     /// The router for addresses outside the prefix
     #[arg(long, value_name = "ADDRESS")]
     gateway: Option<Ipv4Addr>,
-    /// The congestion control. The last four need Weir, with the same one, at both ends
+    /// The congestion control. One with a header needs Weir, with the same one, at both ends
     #[arg(long, global = true, value_name = "KIND", default_value = "reno")]
-    #[arg(value_parser = protocols())]
+    #[arg(value_parser = names::protocol())]
     transport: &'static Protocol,
+    #[command(flatten)]
+    parameters: Parameters,
+    /// The traffic class of its packets, which goes into their DSCP
+    #[arg(long, global = true, default_value_t = 0, value_parser = clap::value_parser!(u8).range(0..8))]
+    class: u8,
     /// Have Reno negotiate classic ECN
     #[arg(long, global = true)]
     ecn: bool,
@@ -84,11 +89,6 @@ fn timeout(text: &str) -> Result<Span, String> {
     checked.ok_or_else(|| "write a time from 1us to 60s".into())
 }
 
-fn protocols() -> impl TypedValueParser<Value = &'static Protocol> {
-    let names = PossibleValuesParser::new(PROTOCOLS.iter().map(|protocol| protocol.name));
-    names.try_map(|name| Protocol::named(&name).ok_or("no such transport"))
-}
-
 impl Args {
     fn check(&self) -> Result<(), String> {
         let (network, name) = (self.address, self.transport.name);
@@ -97,13 +97,14 @@ impl Args {
                 "the gateway {gateway} is outside {network}; name a router on that network"
             ));
         }
-        if self.rate.is_none() && !matches!(self.transport.signal, Signal::Loss | Signal::Marks) {
+        let profile = self.transport.profile();
+        if self.rate.is_none() && profile.needs_line_rate {
             return Err(format!("{name} needs the link's rate; give it with --rate"));
         }
-        if self.transport.signal == Signal::D3 && self.rate > Some(Grant::MAX_LINK) {
-            let most = Grant::MAX_LINK;
+        if let Some(most) = profile.max_host_rate.filter(|&most| self.rate > Some(most)) {
             return Err(format!(
-                "D3's header holds a rate of at most {most}; lower --rate, or use rcp or pdq"
+                "{}'s header holds a rate of at most {most}; lower --rate, or use another transport",
+                profile.about.title
             ));
         }
         if let Some((file, capture)) = self.job.file().zip(self.running.capture.as_deref())
@@ -117,17 +118,24 @@ impl Args {
         Ok(())
     }
 
-    fn config(&self) -> Config {
+    fn config(&self) -> Result<Config, Failure> {
         let (address, prefix_len) = (self.address.addr(), self.address.prefix_len());
         let mut config = Config::new(self.port.clone(), address, prefix_len, self.transport);
         (config.gateway, config.rate, config.base_rtt) = (self.gateway, self.rate, self.base_rtt);
+        let part = super::registry().switch_part(self.transport);
+        let plugins = Vec::from_iter(part.into_iter().chain([self.transport.into()]));
+        let values = self.parameters.of(&plugins)?;
+        if let Some(Plugin::Allocator(allocator)) = part {
+            config.allocation = Some(allocator.configure(values));
+        }
         let transport = &mut config.transport;
+        (transport.values, transport.class) = (values, Class::new(self.class));
         (transport.ecn, transport.rack) = (self.ecn, self.rack);
         if let Some(timeout) = self.min_rto {
             (transport.min_rto, transport.rto) = (timeout, timeout);
             transport.initial_rto = transport.initial_rto.max(timeout);
         }
-        config
+        Ok(config)
     }
 }
 
@@ -153,7 +161,7 @@ fn warn(warnings: &[impl Display], printed: &mut usize) {
 
 pub(crate) fn execute(args: Args) -> Result<(), Failure> {
     args.check().map_err(Failure::input)?;
-    let config = args.config();
+    let config = args.config()?;
     let specs = std::slice::from_ref(&args.port);
     let ports = args.running.open(specs, config.options.clone(), FRAMES)?;
     let mut host = config.host(&ports.infos[0]);

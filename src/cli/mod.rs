@@ -12,6 +12,7 @@ mod failure;
 mod host;
 mod lab;
 mod list;
+mod names;
 mod pktgen;
 mod ports;
 mod report;

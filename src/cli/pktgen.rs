@@ -35,8 +35,8 @@ pub(crate) struct Args {
     /// The length of each frame with its FCS, from 64 to 9018, or imix
     #[arg(long, default_value = "64")]
     size: Sizes,
-    /// The shim that frames carry: ecn (none), pfabric, rcp, d3 or pdq
-    #[arg(long, default_value = "ecn")]
+    /// The shim that frames carry: ecn (none), or that of a transport
+    #[arg(long, default_value = "ecn", value_parser = super::names::policy)]
     policy: Policy,
     /// Send nothing, and count the frames of a generator elsewhere
     #[arg(long, conflicts_with_all = ["rate", "line_rate", "size", "policy", "FlowArgs"])]

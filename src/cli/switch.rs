@@ -1,14 +1,16 @@
 //! `weir switch`.
 
+mod logic;
 mod running;
 mod summary;
 
-use weir_controller::control::{NamedRoute, QueueKind};
+use weir_controller::control::NamedRoute;
 use weir_ports::PortSpec;
 use weir_scenario::quantity;
-use weir_switch::{Allocation, Balance, Depth, Forwarding, PortConfig, SharedBuffer, SwitchConfig};
+use weir_switch::{Balance, Depth, Forwarding, PortConfig, SharedBuffer, SwitchConfig};
 use weir_wire::{Impairments, LinkConfig, Rate, Span};
 
+use self::logic::{Logic, LogicArgs};
 use super::control::ServeArgs;
 use super::cores::Cores;
 use super::ports::PortArgs;
@@ -36,23 +38,10 @@ pub(crate) struct Args {
     /// A port may hold this many times the shared buffer that is still free
     #[arg(long, default_value = "1", value_parser = alpha, requires = "shared_buffer")]
     alpha: f64,
-    /// K: mark ECN-capable arrivals that find more than this waiting
-    #[arg(long, value_name = "DEPTH", value_parser = quantity::depth)]
-    ecn_threshold: Option<Depth>,
-    /// The order of sending and dropping
-    #[arg(long, default_value = "drop-tail", value_parser = super::ctl::queue())]
-    queue: QueueKind,
-    /// Allocate rates to the flows of this protocol
-    #[arg(long, requires = "rate")]
-    allocator: Option<Allocator>,
-    /// The network's idle round-trip time, which sets the allocator's time scales
-    #[arg(
-        long,
-        value_name = "TIME",
-        default_value = "100us",
-        requires = "allocator"
-    )]
-    #[arg(value_parser = quantity::span)]
+    #[command(flatten)]
+    logic: LogicArgs,
+    /// The network's idle round-trip time, which sets the time scales of allocators and programs
+    #[arg(long, value_name = "TIME", default_value = "100us", value_parser = quantity::span)]
     base_rtt: Span,
     /// Route instead of learning MAC addresses: 10.0.1.0/24=eth1, or default=eth1,eth2 for ECMP
     #[arg(long = "route", value_name = "PREFIX=INTERFACES")]
@@ -60,7 +49,7 @@ pub(crate) struct Args {
     /// Spread a route's packets over its ports in turn, rather than by flow
     #[arg(long, requires = "routes")]
     spray: bool,
-    /// Tells this switch from the others of a PDQ or Baraat network
+    /// Tells this switch from the others of its network, for allocators that name their ports
     #[arg(long, default_value_t = 0)]
     id: u16,
     /// Seeds the flow hash and the faults
@@ -103,14 +92,6 @@ struct Faults {
     reorder_delay: Span,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Allocator {
-    Rcp,
-    D3,
-    Pdq,
-    Baraat,
-}
-
 fn probability(text: &str) -> Result<f64, String> {
     match quantity::ratio(text).map_err(|invalid| invalid.to_string())? {
         share @ ..=1.0 => Ok(share),
@@ -131,7 +112,7 @@ impl Args {
         given.unwrap_or(Depth::Packets(1000))
     }
 
-    fn config(&self) -> Result<SwitchConfig, Failure> {
+    fn config(&self, logic: &Logic) -> Result<SwitchConfig, Failure> {
         let names = self.port_names();
         let routes = self.routes.iter().map(|route| route.resolve(&names));
         let routes: Vec<_> = routes.collect::<Result<_, _>>()?;
@@ -149,11 +130,11 @@ impl Args {
                 false => Forwarding::Routed { routes, balance },
             },
             shared_buffer: self.shared_buffer.map(|size| SharedBuffer { size, alpha }),
-            ports: vec![self.port_config(); self.ports.len()],
+            ports: vec![self.port_config(logic); self.ports.len()],
         })
     }
 
-    fn port_config(&self) -> PortConfig {
+    fn port_config(&self, logic: &Logic) -> PortConfig {
         PortConfig {
             link: LinkConfig {
                 rate: self.rate,
@@ -166,14 +147,9 @@ impl Args {
                 },
             },
             buffer: self.buffer(),
-            ecn_threshold: self.ecn_threshold,
-            discipline: self.queue.into(),
-            allocation: self.allocator.map(|allocator| match allocator {
-                Allocator::Rcp => Allocation::RCP,
-                Allocator::D3 => Allocation::D3,
-                Allocator::Pdq => Allocation::PDQ,
-                Allocator::Baraat => Allocation::BARAAT,
-            }),
+            ecn_threshold: logic.ecn_threshold,
+            discipline: logic.discipline,
+            allocation: logic.allocation,
         }
     }
 
@@ -189,7 +165,7 @@ pub(crate) fn execute(args: Args) -> Result<(), Failure> {
         true => print(format_args!("{summary:#}\n"))?,
         false => print(summary::table(&summary) + &finished.lateness_line())?,
     }
-    if args.ecn_threshold.is_some() {
+    if args.logic.ecn_threshold.is_some() {
         summary::warn_of_missing_ecn(&finished.node);
     }
     finished.outcome

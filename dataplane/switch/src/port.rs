@@ -79,13 +79,6 @@ impl<F: Frame> Port<F> {
         port
     }
 
-    pub(crate) fn set_mtu(&mut self, mtu: Mtu) {
-        self.extras.mtu = mtu;
-        if let Some(allocator) = &mut self.allocator {
-            allocator.set_mtu(mtu);
-        }
-    }
-
     fn set_threshold(&mut self, threshold: Option<Depth>) {
         self.ecn_threshold = threshold.into();
         if let Some(pipeline) = &mut self.pipeline {

@@ -5,7 +5,7 @@ mod programmed;
 mod worker;
 
 use weir_wire::header::{self, Body};
-use weir_wire::{Frame, Io, Mtu, Node, PortId, Time, wire_size};
+use weir_wire::{Frame, Io, Node, PortId, Time, wire_size};
 
 use self::programmed::Running;
 pub use self::worker::{HandoverDrops, Worker};
@@ -24,7 +24,6 @@ pub struct Switch<F> {
     flows: Option<Box<FlowTable>>,
     memory: Memory,
     seed: u64,
-    mtu: Mtu,
     /// Whether nothing needs a packet's flow, rank or shim, and no memory is shared. Such a switch
     /// runs a copy of the code that is compiled without those.
     plain: bool,
@@ -63,7 +62,6 @@ impl<F: Frame> Switch<F> {
             flows: None,
             memory: Memory::new(config.shared_buffer),
             seed: config.seed,
-            mtu: features.mtu,
             plain: false,
             counters: SwitchCounters::default(),
             ports,
@@ -73,17 +71,6 @@ impl<F: Frame> Switch<F> {
         };
         switch.note_needs();
         switch
-    }
-
-    /// Tells the rate allocators how long a full frame is. The switch itself forwards any length.
-    pub fn set_mtu(&mut self, mtu: Mtu) {
-        self.mtu = mtu;
-        self.ports.iter_mut().for_each(|port| port.set_mtu(mtu));
-    }
-
-    /// The MTU that was set.
-    pub fn mtu(&self) -> Mtu {
-        self.mtu
     }
 
     fn note_needs(&mut self) {

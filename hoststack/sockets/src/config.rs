@@ -4,10 +4,10 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::net::Ipv4Addr;
 
-use weir_hoststack::{Host, HostConfig, Neighbours, PROTOCOLS, Protocol, Signal, Transport};
+use weir_hoststack::{Host, HostConfig, Neighbours, PROTOCOLS, Protocol, Transport};
 use weir_ports::{PortInfo, PortOptions, PortSpec};
-use weir_switch::Allocation;
-use weir_wire::header::shim::Grant;
+use weir_switch::{ALLOCATORS, Allocation};
+use weir_wire::plugin::Values;
 use weir_wire::{Bytes, Mtu, PortId, Rate, Span};
 
 /// The settings of a [`Stack`](crate::Stack).
@@ -26,7 +26,9 @@ pub struct Config {
     pub gateway: Option<Ipv4Addr>,
     /// The transport of every connection.
     pub transport: Transport,
-    /// The port's line rate, which pFabric, RCP, D3 and PDQ need.
+    /// Shares out the host's link. By default it is the built-in one that the transport names.
+    pub allocation: Option<Allocation>,
+    /// The port's line rate, which some transports [need](weir_hoststack::Profile::needs_line_rate).
     pub rate: Option<Rate>,
     /// The longest IP packet. By default it is the interface's; see [`weir_ports::mtu_of`].
     pub mtu: Option<Mtu>,
@@ -62,6 +64,7 @@ impl Config {
             prefix_len,
             gateway: None,
             transport,
+            allocation: None,
             rate: None,
             mtu: None,
             base_rtt: Span::from_micros(100),
@@ -87,17 +90,20 @@ impl Config {
     }
 
     pub(crate) fn check(&self) -> io::Result<()> {
-        let Protocol { name, signal, .. } = self.transport.protocol;
+        let (name, profile) = (
+            self.transport.protocol.name,
+            self.transport.protocol.profile(),
+        );
+        let most = profile.max_host_rate.unwrap_or(Rate::MAX_LINK);
         match self.rate {
-            None if !matches!(signal, Signal::Loss | Signal::Marks) => Err(invalid(format!(
+            None if profile.needs_line_rate => Err(invalid(format!(
                 "{name} needs the link's rate; set `Config::rate`"
             ))),
             Some(rate) if !(Rate::MIN_LINK..=Rate::MAX_LINK).contains(&rate) => {
                 Err(invalid("give a rate from 1Mbps to 1.6Tbps"))
             }
-            Some(rate) if *signal == Signal::D3 && rate > Grant::MAX_LINK => Err(invalid(format!(
-                "D3's header holds a rate of at most {}; lower the rate, or use rcp or pdq",
-                Grant::MAX_LINK
+            Some(rate) if rate > most => Err(invalid(format!(
+                "{name}'s header holds a rate of at most {most}; lower the rate, or use another transport"
             ))),
             _ => Ok(()),
         }
@@ -116,12 +122,14 @@ impl Config {
         config.max_buffered = self.max_buffered;
         // Sequence numbers must be hard to guess (RFC 6528).
         config.seed = RandomState::new().hash_one(());
-        let allocation = match self.transport.protocol.signal {
-            Signal::D3 => Some(Allocation::D3),
-            Signal::Pdq => Some(Allocation::PDQ),
-            Signal::Baraat => Some(Allocation::BARAAT),
-            _ => None,
-        };
+        let part = self.transport.protocol.profile().switch_part;
+        let usual = ALLOCATORS
+            .iter()
+            .find(|one| Some(one.as_ref().name) == part);
+        let allocation = self
+            .allocation
+            .or(usual.map(|one| one.configure(Values::default())));
+        let allocation = allocation.filter(|allocation| allocation.is_on_hosts());
         // Switches count their ids up from 0, and name their ports from 0 too.
         let (node, own_port) = (self.address.to_bits() as u16, PortId(u16::MAX - 1));
         let allocator = allocation.zip(self.rate);

@@ -10,23 +10,28 @@ use weir_wire::Time;
 use super::Args;
 use crate::cli::failure::Failure;
 use crate::cli::ports::Finished;
+use crate::cli::registry;
 use crate::cli::terminal::note;
 
 type Ended = (Finished<Switch<Packet>>, Vec<HandoverDrops>);
 
 pub(super) fn run(args: &Args) -> Result<Ended, Failure> {
-    let config = args.config()?;
+    let logic = args.logic.resolve(args.rate)?;
+    let config = args.config(&logic)?;
     let cores = args.cores.as_ref().map_or(&[][..], |cores| &cores.0);
     let loops = cores.len().max(1);
     let frames = control::frames_held(&config).saturating_add(args.spare_frames);
-    let (mut team, mut between) = (None, 0);
+    let mut between = 0;
     if loops > 1 {
         let needs_one = |option| format!("{option} needs a single worker; leave out --cores");
-        if args.running.capture.is_some() {
-            return Err(Failure::input(needs_one("--capture")));
+        let whole_switch = [
+            ("--capture", args.running.capture.is_some()),
+            ("--shared-buffer", config.shared_buffer.is_some()),
+            ("a switch program", !logic.programs.is_empty()),
+        ];
+        if let Some((option, _)) = whole_switch.iter().find(|option| option.1) {
+            return Err(Failure::input(needs_one(option)));
         }
-        let workers = Worker::team(&config, loops);
-        team = Some(workers.ok_or_else(|| Failure::input(needs_one("--shared-buffer")))?);
         between = Worker::<Packet>::frames_between(loops) + loops * Workers::CACHED;
     }
     let mut options = PortOptions::default();
@@ -39,16 +44,21 @@ pub(super) fn run(args: &Args) -> Result<Ended, Failure> {
         ports: args.port_names(),
         config: config.clone(),
     };
-    let attach = |_| control::attach(vec![described.clone()], Access::Change { frames });
+    let attach = |_| {
+        let (agent, attendant) =
+            control::attach(vec![described.clone()], Access::Change { frames });
+        (
+            agent.knowing(registry().queues(), registry().allocators()),
+            attendant,
+        )
+    };
     let (agents, attendants): (Vec<_>, Vec<_>) = (0..loops).map(attach).unzip();
     listeners.addresses().for_each(note);
     let _servers = listeners.serve(Team(agents));
 
-    let (mut handover, mtu) = (Vec::new(), ports.mtu());
-    let finished = if let Some(mut team) = team {
-        for worker in &mut team {
-            worker.part().0.set_mtu(mtu);
-        }
+    let (mut handover, features) = (Vec::new(), logic.features(args.ports.len(), ports.mtu()));
+    let team = (loops > 1).then(|| Worker::team_with_features(&config, &features, loops));
+    let finished = if let Some(team) = team.flatten() {
         let ran = ports.run_team(team, cores, |number, now, worker, driver| {
             attend(&attendants[number], now, worker.part(), driver);
         });
@@ -59,8 +69,7 @@ pub(super) fn run(args: &Args) -> Result<Ended, Failure> {
         })
     } else {
         cores.iter().try_for_each(|&core| pin_to(core))?;
-        let mut switch = Switch::new(config);
-        switch.set_mtu(mtu);
+        let switch = Switch::with_features(config, &features);
         ports.run(switch, |now, switch, driver| {
             attend(&attendants[0], now, (switch, &[]), driver);
             ControlFlow::Continue(Time::NEVER)

@@ -158,8 +158,8 @@ impl Bench {
         let forward = |driver: &mut Driver| {
             pin_to(switch_core)?;
             let config = load.policy.switch(line_rate, Depth::Packets(Self::BUFFER));
-            let mut nodes = [Switch::new(config)];
-            nodes[0].set_mtu(driver.mtu());
+            let features = load.policy.features(driver.mtu());
+            let mut nodes = [Switch::with_features(config, &features)];
             let for_ever = |_, _: &mut [_]| ControlFlow::Continue(Time::NEVER);
             let ran = clock.run(driver, &mut nodes, &ended, for_ever);
             driver.release(&mut nodes);

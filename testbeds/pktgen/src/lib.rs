@@ -11,6 +11,7 @@ mod load;
 mod policy;
 mod search;
 mod tally;
+mod work;
 
 pub use bench::{Bench, Measurement, Method};
 pub use ends::Ends;
@@ -20,3 +21,4 @@ pub use load::{Load, Pace, Sizes, Throughput};
 pub use policy::Policy;
 pub use search::Limit;
 pub use tally::Outcome;
+pub use work::Work;

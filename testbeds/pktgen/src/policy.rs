@@ -1,21 +1,25 @@
-//! The five kinds of work that a switch does, and the shim that asks for each.
+//! The kinds of work that a switch does, and the shim that asks for each.
 
 use std::fmt;
 use std::str::FromStr;
 
+use weir_scenario::{Invalid, Plugin, Registry};
 use weir_switch::{
     Allocation, Balance, Depth, Discipline, Forwarding, PortConfig, Route, SwitchConfig,
+    SwitchFeatures,
 };
 use weir_wire::header::shim::{self, Flags, Head, Shim};
 use weir_wire::header::{Ethernet, Ipv4, Tcp};
-use weir_wire::{LinkConfig, PortId, Rate, Span};
+use weir_wire::plugin::Values;
+use weir_wire::{LinkConfig, Mtu, PortId, Rate, Span};
 use zerocopy::IntoBytes;
 
-use crate::Ends;
+use crate::{Ends, Work};
 
 /// Sizes count the frame check sequence, as RFC 2544 does, although the device adds it.
 pub(crate) const FCS: usize = 4;
 
+const THRESHOLD: Depth = Depth::Packets(20);
 const RTT: Span = Span::from_micros(100);
 
 /// A kind of frame, and the work that a switch does for it.
@@ -32,10 +36,68 @@ pub enum Policy {
     D3,
     /// PDQ's.
     Pdq,
+    /// Any other, from [`Policy::named`].
+    Registered(Work),
 }
 
 impl Policy {
-    /// Every policy.
+    /// `ecn`, or the transport, queue, allocator or program of `registry` called `name`.
+    pub fn named(registry: &Registry, name: &str) -> Result<Self, Invalid> {
+        let is_named = |other: &str| other.eq_ignore_ascii_case(name);
+        let plugins = || {
+            registry
+                .all()
+                .filter(|plugin| !matches!(plugin, Plugin::Scheduler(_)))
+        };
+        let plugin = plugins().find(|plugin| is_named(plugin.about().name));
+        let registered = plugin.map(|plugin| Self::Registered(Work::new(registry, plugin)));
+        let usual = Self::all().find(|policy| is_named(policy.name()));
+        usual.or(registered).ok_or_else(|| {
+            let mut names = vec![Self::Ecn.name()];
+            for name in plugins().map(|plugin| plugin.about().name) {
+                names.extend((!names.contains(&name)).then_some(name));
+            }
+            Invalid::unknown("a policy", name, names)
+        })
+    }
+
+    /// The entries of `registry` whose parameters it has.
+    pub fn plugins(self, registry: &Registry) -> Vec<Plugin> {
+        Vec::from_iter(self.work(registry).iter().flat_map(Work::plugins))
+    }
+
+    /// The same with `values` for those parameters.
+    pub fn with(self, registry: &Registry, values: Values) -> Self {
+        match self.work(registry).filter(|_| values != Values::default()) {
+            Some(mut work) => {
+                work.values = values;
+                Self::Registered(work)
+            }
+            None => self,
+        }
+    }
+
+    fn work(self, registry: &Registry) -> Option<Work> {
+        match self {
+            Self::Registered(work) => Some(work),
+            usual => Some(Work::new(
+                registry,
+                registry.protocol(usual.name()).ok()?.into(),
+            )),
+        }
+    }
+
+    /// What [`Policy::switch`] needs besides, for frames of up to `mtu`.
+    pub fn features(self, mtu: Mtu) -> SwitchFeatures {
+        let mut features = match self {
+            Self::Registered(work) => work.features(2),
+            _ => SwitchFeatures::default(),
+        };
+        features.mtu = mtu;
+        features
+    }
+
+    /// The five policies that have variants of their own.
     pub fn all() -> impl Iterator<Item = Self> + Clone {
         [Self::Ecn, Self::Pfabric, Self::Rcp, Self::D3, Self::Pdq].into_iter()
     }
@@ -48,6 +110,7 @@ impl Policy {
             Self::Rcp => "rcp",
             Self::D3 => "d3",
             Self::Pdq => "pdq",
+            Self::Registered(work) => work.name(),
         }
     }
 
@@ -67,6 +130,7 @@ impl Policy {
         let left = shim::saturating(10_000 * (u64::from(flow) + 1));
         match self {
             Self::Ecn => Vec::new(),
+            Self::Registered(work) => work.shim(flow, RTT),
             Self::Pfabric => Vec::from(
                 shim::Ranked {
                     head: head(shim::Ranked::TAG, Flags::empty()),
@@ -104,24 +168,27 @@ impl Policy {
 
     /// A switch that routes between [`Ends::default`]'s sender, on port 0, and its receiver.
     pub fn switch(self, line_rate: Rate, buffer: Depth) -> SwitchConfig {
-        let port = PortConfig {
+        let mut port = PortConfig {
             link: LinkConfig {
                 rate: Some(line_rate),
                 ..LinkConfig::default()
             },
             buffer,
-            ecn_threshold: (self == Self::Ecn).then_some(Depth::Packets(20)),
+            ecn_threshold: (self == Self::Ecn).then_some(THRESHOLD),
             discipline: match self {
                 Self::Pfabric => Discipline::Pfabric,
                 _ => Discipline::DropTail,
             },
             allocation: match self {
-                Self::Ecn | Self::Pfabric => None,
+                Self::Ecn | Self::Pfabric | Self::Registered(_) => None,
                 Self::Rcp => Some(Allocation::RCP),
                 Self::D3 => Some(Allocation::D3),
                 Self::Pdq => Some(Allocation::PDQ),
             },
         };
+        if let Self::Registered(work) = self {
+            work.configure(&mut port, THRESHOLD);
+        }
         let ends = Ends::default();
         let routes = [(ends.src, 0), (ends.dst, 1)].map(|(address, port)| Route {
             first: address,
@@ -152,8 +219,7 @@ impl FromStr for Policy {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let mut all = Self::all();
-        let named = all.find(|policy| policy.name().eq_ignore_ascii_case(text));
-        named.ok_or("write ecn, pfabric, rcp, d3 or pdq")
+        Self::named(&Registry::new(), text)
+            .map_err(|_| "write ecn, or the name of a transport or a queue")
     }
 }

@@ -73,9 +73,7 @@ impl<'p> Testbed<'p> {
         let frames = held.fold(MAX_QUEUE_BUFFERS, usize::max);
         let (agent, attendant) = watch::attach(plan, Access::Change { frames });
         let switch = |config: &SwitchConfig| {
-            let mut switch = Switch::new(config.clone());
-            switch.set_mtu(plan.mtu());
-            switch
+            Switch::with_features(config.clone(), &plan.features_of(config))
         };
         let testbed = Self {
             _door: Door::open(machines(&hosts))?,

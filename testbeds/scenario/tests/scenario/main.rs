@@ -7,9 +7,11 @@ mod files;
 mod inventory;
 mod network;
 mod refusals;
+mod registry;
 mod resolved;
 mod simulators;
 mod sizes;
+mod switches;
 mod topology_files;
 mod traffic;
 

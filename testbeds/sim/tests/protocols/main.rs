@@ -1,6 +1,7 @@
 //! The protocols in the simulator, against their papers, closed forms and other simulators.
 
 mod baraat;
+mod classes;
 mod coflows;
 mod deadlines;
 mod edges;
@@ -11,6 +12,7 @@ mod invariants;
 mod jitter;
 mod links;
 mod pfabric;
+mod plugins;
 mod rates;
 mod recovery;
 mod snapshot;
