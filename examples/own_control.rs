@@ -2,7 +2,8 @@
 //!
 //! `cargo run --example own_control -- examples/long-flows.toml [sim|xdp|packet]`
 //!
-//! `docs/congestion-control.md` walks through it.
+//! It edits a plan, and needs no registry. `docs/extending.md` shows how to give a protocol a name
+//! that scenarios and commands know.
 
 use std::error::Error;
 use std::ops::ControlFlow;

@@ -7,6 +7,7 @@
 local IP_PROTOCOL = 253 -- for experiments, RFC 3692
 local HEAD_LEN = 4
 local PFABRIC = 1
+local FIRST_OPEN_TAG = 0x80 -- from here up, a user's header, which states its length
 local D3_SLOTS = 8
 local PDQ_NO_DEADLINE = 0xffffffff
 
@@ -30,6 +31,9 @@ local field = {
   request = flag("request", "Request", 0x01),
   echo = flag("echo", "Echo", 0x02),
   release = flag("release", "Release", 0x04),
+  feedback = flag("feedback", "Feedback", 0x08),
+  tag = ProtoField.uint8("weir.tag", "Tag", base.HEX),
+  body = ProtoField.bytes("weir.body", "Fields"),
   serial = ProtoField.uint16("weir.serial", "Serial"),
   rank = ProtoField.uint32("weir.rank", "Rank"),
   rate = quantity("rate", "Rate", "kb/s"),
@@ -109,10 +113,14 @@ end }
 
 -- Returns the names of the flags that are set.
 local function dissect_head(head, tree)
-  tree:add(field.version, head(0, 1))
-  tree:add(field.type, head(0, 1))
+  if head(0, 1):uint() >= FIRST_OPEN_TAG then
+    tree:add(field.tag, head(0, 1))
+  else
+    tree:add(field.version, head(0, 1))
+    tree:add(field.type, head(0, 1))
+  end
   local flags, set = tree:add(field.flags, head(1, 1)), {}
-  for position, name in ipairs({ "request", "echo", "release" }) do
+  for position, name in ipairs({ "request", "echo", "release", "feedback" }) do
     flags:add(field[name], head(1, 1))
     if head(1, 1):bitfield(8 - position, 1) == 1 then
       table.insert(set, name)
@@ -122,8 +130,16 @@ local function dissect_head(head, tree)
   return set
 end
 
+local function kind_of(head)
+  local tag, len = head(0, 1):uint(), 8 * head(1, 1):bitfield(0, 4)
+  if tag >= FIRST_OPEN_TAG and len > 0 then
+    return { len = len, name = string.format("header 0x%02x", tag) }
+  end
+  return SHIMS[tag]
+end
+
 function weir.dissector(packet, pinfo, root)
-  local kind = packet:len() >= HEAD_LEN and SHIMS[packet(0, 1):uint()]
+  local kind = packet:len() >= HEAD_LEN and kind_of(packet(0, HEAD_LEN))
   if not kind or packet:len() < kind.len then
     pinfo.cols.protocol = "Weir"
     root:add(weir, packet()):add_proto_expert_info(undecodable)
@@ -132,9 +148,11 @@ function weir.dissector(packet, pinfo, root)
   local shim = packet(0, kind.len)
   local tree = root:add(weir, shim)
   local type_number, words = shim(0, 1):bitfield(4, 4), dissect_head(shim, tree)
-  table.insert(words, 1, TYPE_NAMES[type_number])
+  table.insert(words, 1, kind.name or TYPE_NAMES[type_number])
+  if kind.name then
+    tree:add(field.body, shim(HEAD_LEN))
   -- Outside a request or an echo, only the fields of pFabric mean anything.
-  if type_number == PFABRIC or shim(1, 1):bitfield(6, 2) ~= 0 then
+  elseif type_number == PFABRIC or shim(1, 1):bitfield(6, 2) ~= 0 then
     table.insert(words, kind.dissect(shim, tree))
   end
   local summary = table.concat(words, " ")

@@ -42,6 +42,7 @@ fn registry() -> &'static Registry {
 /// Datacenter transports and a programmable switch, simulated or with real packets.
 #[derive(Parser)]
 #[command(version)]
+#[allow(clippy::large_enum_variant, reason = "a process has one")]
 enum Command {
     Run(run::Args),
     Sweep(sweep::Args),

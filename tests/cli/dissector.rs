@@ -29,10 +29,10 @@ const FIELDS: &str = "frame.protocols _ws.expert.message _ws.col.Info ip.src tcp
 
 /// What tshark says of one frame.
 #[derive(Debug)]
-struct Frame(String);
+pub(crate) struct Frame(String);
 
 impl Frame {
-    fn text(&self, field: &str) -> &str {
+    pub(crate) fn text(&self, field: &str) -> &str {
         let mut fields = FIELDS.split(' ').zip(self.0.split('\t'));
         fields.find(|(name, _)| *name == field).unwrap().1
     }
@@ -48,7 +48,7 @@ impl Frame {
     }
 }
 
-fn dissect(folder: &Folder, capture: &str) -> Vec<Frame> {
+pub(crate) fn dissect(folder: &Folder, capture: &str) -> Vec<Frame> {
     let script = concat!(
         "lua_script:",
         env!("CARGO_MANIFEST_DIR"),

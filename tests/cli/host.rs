@@ -29,6 +29,11 @@ fn every_kind_of_transport_crosses_its_switch() {
         ("rcp", "--allocator rcp"),
         ("d3", "--allocator d3"),
         ("pdq", "--allocator pdq"),
+        ("baraat", "--transport baraat --set baraat_threshold=1MB"),
+        (
+            "reno",
+            "--class-weights 3,1 --ecn-threshold 5pkt --ecn-max 50pkt",
+        ),
     ] {
         let _switch = switch::start(&line, "xdp", &format!("--rate 200M {options}"));
         let common = format!("--transport {transport} --rate 200M --json");

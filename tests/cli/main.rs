@@ -32,6 +32,7 @@ mod networks;
 mod notices;
 mod overload;
 mod pktgen;
+mod plugin;
 mod ports;
 mod release;
 mod report;

@@ -35,7 +35,8 @@ impl Mix {
             place: table.place("kind").clone(),
             class,
         };
-        for old in self.0.iter().filter(|old| old.profile != new.profile) {
+        let is_known = self.0.iter().any(|old| old.profile == new.profile);
+        for old in self.0.iter().filter(|_| !is_known) {
             for [one, other] in [[&new, old], [old, &new]] {
                 let is_allocated = |member: &Member| {
                     matches!(

@@ -61,25 +61,20 @@ fn acks_tell_what_was_sacked_and_the_delivery_rate() {
     }
     static PROFILE: Profile = Profile::new(OWN);
     static LISTENER: Protocol = Protocol::new(&PROFILE, |_, _| Box::new(Listener));
-    let bottleneck =
-        "topology.kind=dumbbell topology.hosts=2 topology.core_rate=200M topology.loss=0.3%";
-    run(&Registry::new().with(&LISTENER), STAR, bottleneck);
-    let acks = ACKS.lock().unwrap();
-    let total = |of: fn(&Ack) -> Bytes| acks.iter().map(|ack| of(ack).0).sum::<u64>();
+    let acks_with = |loss: &str| {
+        let narrow = "topology.kind=dumbbell topology.hosts=2 topology.core_rate=200M";
+        let overrides = format!("{narrow} topology.loss={loss}");
+        run(&Registry::new().with(&LISTENER), STAR, &overrides);
+        std::mem::take(&mut *ACKS.lock().unwrap())
+    };
+    let lossy = acks_with("0.3%");
+    let total = |of: fn(&Ack) -> Bytes| lossy.iter().map(|ack| of(ack).0).sum::<u64>();
     assert_eq!([total(|a| a.acked), total(|a| a.delivered)], [2_000_000; 2]);
     assert!(total(|ack| ack.sacked) > 50_000);
-    let mut rates = Vec::from_iter(acks.iter().filter_map(|ack| ack.delivery_rate));
-    rates.sort();
-    for (what, rate, tolerance) in [
-        ("median", rates[rates.len() / 2], 0.01),
-        ("most", rates[rates.len() - 1], 0.06),
-    ] {
-        assert_near(
-            what,
-            rate.as_bps() as f64,
-            200e6 * 1448.0 / 1538.0,
-            tolerance,
-        );
+    // The first window's samples include the time for which the path was still empty.
+    for ack in &acks_with("0")[30..] {
+        let rate = ack.delivery_rate.unwrap().as_bps() as f64;
+        assert_near("the delivery rate", rate, 200e6 * 1448.0 / 1538.0, 0.01);
     }
 }
 
@@ -137,8 +132,10 @@ fn a_header_varies_in_length_and_goes_with_ecn() {
             let header = Header::view_mut(shim).unwrap();
             self.1 += 1;
             header.words[6] = 77.into();
-            header.head.set_len(if self.1 % 2 == 0 { 32 } else { 9 });
-            self.1 % 2 == 0
+            header
+                .head
+                .set_len(if self.1.is_multiple_of(2) { 32 } else { 9 });
+            self.1.is_multiple_of(2)
         }
         fn on_echo(&mut self, _: &Flow, shim: &[u8]) {
             assert_eq!(Header::view(shim).unwrap().words[6], 77);
@@ -190,7 +187,9 @@ fn one_receiver_shares_a_window_among_a_hosts_connections() {
             replies.limit_window(segment.connection, Some(share));
         }
     }
-    static PROFILE: Profile = Profile::new(OWN).host_receiver(|_, _| Box::<Sharer>::default());
+    static PROFILE: Profile = Profile::new(OWN)
+        .acks_each_segment()
+        .host_receiver(|_, _| Box::<Sharer>::default());
     static SHARED: Protocol = Protocol::new(&PROFILE, |_, _| {
         Box::new(Fixed(Command::Window(Bytes(1 << 20))))
     });
