@@ -93,6 +93,11 @@ impl Case {
         self.buffer.unwrap_or(usual).max(1000) as f64
     }
 
+    /// In frames: long enough for every flow to have had its turns, and for a few timeouts to pass.
+    fn warmup(&self) -> f64 {
+        10.0 * self.most_queued() + 100.0 * self.bdp() + 30.0 * self.flows as f64
+    }
+
     /// Runs with the top-level `settings`, and the keys of `traffic` for every flow.
     fn run(&self, settings: &str, traffic: &str) -> (Run, String) {
         let (rate, flows, senders) = (self.rate, self.flows, self.senders);
@@ -150,8 +155,19 @@ impl Case {
         match self.kind {
             // Its window is capped at the buffer.
             "pfabric" if is_shallow => 0.8 * (self.buffer.unwrap() - 1) as f64 / self.bdp(),
-            // A halved window no longer fills the path.
-            "reno" | "dctcp" | "d2tcp" | "l2dct" if is_shallow => 0.5,
+            // A halved window no longer fills the path. If slow start ended early, the windows have
+            // only what they gain in the warm-up.
+            "reno" | "dctcp" | "d2tcp" | "l2dct" if is_shallow => {
+                let step = if self.kind == "l2dct" { 0.05 } else { 1.0 };
+                let gained = step * self.flows as f64 * self.warmup() / self.bdp();
+                (gained / self.bdp()).min(0.5)
+            }
+            // Even the slowest flow sends a request of 126 B in 8 RTTs, and a small buffer keeps
+            // the RTT short.
+            "d3" if self.buffer.is_some_and(|frames| frames < self.flows) => {
+                let rtt = self.bdp() + self.buffer.unwrap() as f64;
+                0.8 * (1.0 - self.flows as f64 * 126.0 / (8.0 * rtt * 1538.0))
+            }
             _ => 0.8,
         }
     }
@@ -200,9 +216,7 @@ fn every_sized_flow_ends() {
 fn long_flows_fill_their_bottleneck() {
     let mut faults = Vec::new();
     for case in cases() {
-        // Long enough for every flow to have had its turns, and for a few timeouts to pass.
-        let warmup =
-            case.time(10.0 * case.most_queued() + 100.0 * case.bdp() + 30.0 * case.flows as f64);
+        let warmup = case.time(case.warmup());
         let (warmup, duration) = (warmup.as_picos(), (warmup * 2).as_picos());
         let settings = format!("warmup = '{warmup}ps'\nduration = '{duration}ps'");
         let (run, text) = case.run(&settings, "kind = 'long'");
