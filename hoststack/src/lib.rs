@@ -8,6 +8,7 @@ mod built_in;
 mod compat;
 pub mod control;
 mod event;
+mod header;
 mod heap;
 mod host;
 mod pattern;
@@ -20,11 +21,12 @@ mod warning;
 pub use built_in::PROTOCOLS;
 pub use compat::Signal;
 pub use event::{Closure, ConnectionId, ConnectionStats, Event, EventKind};
+pub use header::Header;
 pub use host::{Error, Host, HostConfig, HostCounters, Neighbours};
 // For the hosts of a scenario that use another TCP.
 #[doc(hidden)]
 pub use pattern::Pattern;
-pub use profile::{EcnUse, Header, Profile};
+pub use profile::{EcnUse, Profile};
 pub use tcp::{Message, Payload};
 pub use transport::{Protocol, RankBy, Transport};
 pub use warning::{Warning, WarningKind};

@@ -6,8 +6,8 @@ use weir_wire::Rate;
 use weir_wire::header::shim::{self, Shim};
 use weir_wire::plugin::About;
 
-use crate::Transport;
 use crate::control::{Path, ReceiverControl};
+use crate::{Header, Transport};
 
 pub(crate) type BuildReceiver = fn(&Transport, &Path) -> Box<dyn ReceiverControl>;
 
@@ -53,24 +53,6 @@ pub struct Profile {
     /// Its receiver, and whether one serves the whole host.
     pub(crate) receiver: Option<(BuildReceiver, bool)>,
     pub(crate) is_lean: bool,
-}
-
-/// A type of shim.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Header {
-    /// Its first byte.
-    pub tag: u8,
-    /// Its greatest length on the wire.
-    pub len: usize,
-    type_name: fn() -> &'static str,
-}
-
-impl Header {
-    /// The name of its Rust type.
-    pub fn type_name(&self) -> &'static str {
-        (self.type_name)()
-    }
 }
 
 /// How a protocol uses ECN.
@@ -150,6 +132,11 @@ impl Profile {
     pub const fn host_receiver(mut self, build: BuildReceiver) -> Self {
         self.receiver = Some((build, true));
         self
+    }
+
+    /// Whether it has a receiver of either kind.
+    pub const fn has_receiver(&self) -> bool {
+        self.receiver.is_some()
     }
 
     /// Has every switch run the allocator or program called `name`.

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 
 use weir_wire::Mtu;
 
-use crate::tcp::MIN_MTU;
+const MIN_MTU: u16 = Mtu::MIN.get() as u16;
 
 /// A fault of the network. It displays as its cause and a remedy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

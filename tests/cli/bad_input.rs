@@ -32,7 +32,7 @@ fn a_misspelt_key_is_shown_in_its_line() {
 5 | dealy = "25us"
   | ^^^^^
   |
-  = help: did you mean `delay`? The choices are kind, hosts, rate, delay, loss, duplicate, reorder, reorder_delay, jitter, failure
+  = help: did you mean `delay`? The choices are kind, hosts, rate, delay, loss, duplicate, reorder, reorder_delay, mtu, jitter, failure, override
 "#;
     assert_eq!(refusal(&folder, ""), expected);
 }

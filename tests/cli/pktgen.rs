@@ -154,7 +154,7 @@ fn bad_settings_are_refused_with_a_remedy() {
         ),
         ("pktgen --port packet:none1", "given twice"),
         ("bench", "give --port twice"),
-        ("bench --policy red", "write ecn, pfabric"),
+        ("bench --policy red", "use one of ecn, reno"),
         ("bench --trial 0", "from 10ms"),
         ("bench --resolution 0", "from 0.01%"),
     ] {

@@ -82,7 +82,7 @@ fn its_parameters_are_listed_checked_and_swept() {
     let sweep = "sweep scenario.toml --set transport.kind=drain --out out \
                  --vary transport.drain_target=40us,200us --metric queue_mean_pkts,utilization";
     drain.ended(&folder, sweep).with_status(0);
-    let rows = folder.rows("out/sweep.csv");
+    let rows = folder.rows("out/runs.csv");
     for (row, target) in rows.iter().zip([40.0, 200.0]) {
         let figure = |column: &str| row[column].parse::<f64>().unwrap();
         let delay = figure("queue_mean_pkts") * 1538.0 * 8.0 / 1e4;
@@ -143,7 +143,7 @@ fn a_lab_takes_it() {
     );
     let lab = "lab dctcp --part queue --set switch.queue=round-robin --set duration=400ms";
     drain.ended(&folder, lab).with_status(0);
-    let rows = folder.rows("lab-dctcp/queue/sweep.csv");
+    let rows = folder.rows("lab-dctcp/queue/runs.csv");
     let queue = |row: usize| rows[row]["queue_mean_pkts"].parse::<f64>().unwrap();
     assert_eq!(rows[1]["transport.kind"], "drain");
     assert!(queue(1) < queue(0) / 5.0, "{rows:?}");

@@ -257,3 +257,21 @@ fn missing_privileges_name_the_way_out() {
         Ended::from(output).failed(1, "`unshare --user --map-root-user --net`");
     }
 }
+
+#[test]
+fn a_change_that_would_undo_red_or_classes_is_refused() {
+    let Some(line) = Line::half_linux() else {
+        return;
+    };
+    let folder = crate::support::Folder::with_scenario("");
+    let socket = folder.path("switch.sock").display().to_string();
+    let features = "--ecn-threshold 100KB --ecn-max 400KB --class-weights 3,1";
+    let _switch = start(&line, "packet", &format!("{features} --control {socket}"));
+    let set = |setting: &str| {
+        let mut command = folder.command(&format!("ctl --control {socket} set {setting}"));
+        Ended::from(command.output().unwrap())
+    };
+    set("--ecn-threshold 20pkt").failed(2, "RED's ramp ends at 400");
+    set("--queue pfabric").failed(2, "the switch has classes");
+    set("--ecn-threshold 50KB").with_status(0);
+}

@@ -103,7 +103,8 @@ impl Switch {
         let mut needed = None;
         for port in &config.ports {
             let kind = Kind::needed_for(port)?;
-            if *needed.get_or_insert(kind) != kind {
+            if *needed.get_or_insert(kind) != kind || port.discipline != config.ports[0].discipline
+            {
                 return refuse(
                     "all ports of a BMv2 switch run one program; give them the same queue and \
                      allocator"

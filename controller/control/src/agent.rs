@@ -11,10 +11,11 @@ use std::time::{Duration, Instant};
 
 use weir_switch::{
     AllocatorType, Forwarding, PortCounters, QueueType, Switch, SwitchConfig, SwitchCounters,
+    SwitchFeatures,
 };
 use weir_wire::{Frame, LinkCounters, PortId, Time};
 
-use crate::change::Plugins;
+use crate::change::{Plugins, check_features};
 use crate::{Change, Control, Counts, Described, Error, NamedRoute, frames_held};
 use crate::{PortState, Routing, Snapshot, SwitchState};
 
@@ -86,6 +87,7 @@ pub fn attach(switches: Vec<Described>, access: Access) -> (Agent, Attendant) {
         access,
         answered: None,
         plugins: Plugins::default(),
+        features: Vec::new(),
     };
     (agent, Attendant(slot))
 }
@@ -186,6 +188,7 @@ pub struct Agent {
     access: Access,
     answered: Option<Instant>,
     plugins: Plugins,
+    features: Vec<SwitchFeatures>,
 }
 
 impl Agent {
@@ -198,6 +201,11 @@ impl Agent {
         self.plugins.queues.extend(queues);
         self.plugins.allocators.extend(allocators);
         self
+    }
+
+    /// Refuses changes that do not go with `features`, which has an entry for each switch.
+    pub fn keeping(self, features: Vec<SwitchFeatures>) -> Self {
+        Self { features, ..self }
     }
 
     fn job(&self) -> MutexGuard<'_, Job> {
@@ -298,6 +306,8 @@ impl Control for Agent {
         let mut changes = Vec::new();
         for (switch, change) in change.by_switch(&self.switches, switch)? {
             let new = change.applied_with(&self.switches[switch], &self.plugins)?;
+            (self.features.get(switch))
+                .map_or(Ok(()), |features| check_features(&new, features))?;
             let needed = frames_held(&new);
             if needed > frames {
                 return Err(Error::Refused(format!(

@@ -17,7 +17,7 @@ mod window;
 
 use weir_wire::{Bytes, Class, Rate, Span, Time};
 
-pub use receiver::{ReceiverControl, Replies, Segment};
+pub use receiver::{Opened, ReceiverControl, Replies, Segment};
 pub use window::Window;
 
 /// How much a connection may send.
@@ -100,6 +100,9 @@ pub struct Flow {
     pub size: Bytes,
     /// How much of it has been sent at least once.
     pub sent: Bytes,
+    /// Where in it the next segment starts. For a retransmission being routed or stamped, this is
+    /// less than `sent`.
+    pub offset: Bytes,
     /// How much has yet to be sent, or sent again.
     pub unsent: Bytes,
     /// How much has yet to be acknowledged, cumulatively or selectively.
@@ -194,7 +197,8 @@ pub trait CongestionControl: Send {
     /// That time has come.
     fn on_timer(&mut self, _flow: &Flow) {}
 
-    /// Changes the class or the path of a packet with payload that is about to leave.
+    /// Changes the class or the path of a packet with payload that is about to leave. The connection
+    /// then waits for the host's link in that class.
     fn route(&mut self, _flow: &Flow, _route: &mut Route) {}
 
     /// Fills in the zeroed fields of an outgoing shim, and says whether they are a request that the

@@ -1,5 +1,7 @@
 //! A receiver's own logic: what it hears, and how it answers.
 
+use std::net::SocketAddrV4;
+
 use weir_wire::{Bytes, Class, Time};
 
 use crate::tcp::ShimBytes;
@@ -9,8 +11,9 @@ use crate::{ConnectionId, Header};
 ///
 /// TCP still reassembles and acknowledges. This hears of each segment afterwards.
 pub trait ReceiverControl: Send {
-    /// A connection has been made, and has sent nothing yet.
-    fn on_open(&mut self, _connection: ConnectionId, _replies: &mut Replies<'_>) {}
+    /// A connection has been made, and has sent nothing yet. Either end can receive, so this is
+    /// also called for those on which the host will only send.
+    fn on_open(&mut self, _opened: &Opened, _replies: &mut Replies<'_>) {}
 
     /// A segment has arrived that has payload or a request, or was trimmed.
     fn on_segment(&mut self, segment: &Segment<'_>, replies: &mut Replies<'_>);
@@ -26,6 +29,16 @@ pub trait ReceiverControl: Send {
 
     /// That time has come.
     fn on_timer(&mut self, _replies: &mut Replies<'_>) {}
+}
+
+/// A new connection.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Opened {
+    /// Its name.
+    pub connection: ConnectionId,
+    /// Its other end.
+    pub peer: SocketAddrV4,
 }
 
 /// A segment that has arrived.
@@ -76,6 +89,7 @@ impl Replies<'_> {
 
     /// Sends an ACK whose zeroed header `fill` completes. The sender hears it in
     /// [`on_feedback`](super::CongestionControl::on_feedback). It is not sent again if it is lost.
+    /// For a protocol without a header, it is a plain ACK, which the sender's TCP alone hears.
     pub fn send(&mut self, connection: ConnectionId, fill: impl FnOnce(&mut [u8])) {
         let mut shim = ShimBytes::blank(self.header);
         fill(&mut shim);

@@ -215,7 +215,7 @@ impl Host {
     }
 
     /// Paces a connection at no more than `limit` on the wire, within its window; zero pauses it.
-    /// A protocol that sets rates of its own ignores this.
+    /// A protocol that takes its rates from the switches ignores this.
     pub fn limit(&mut self, now: Time, id: ConnectionId, limit: Option<Rate>) -> Result<(), Error> {
         self.with(now, id, |connection, _| connection.set_limit(now, limit))
     }

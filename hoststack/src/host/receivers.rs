@@ -4,7 +4,7 @@ use weir_wire::Time;
 
 use super::Host;
 use crate::control::receiver::Reply;
-use crate::control::{ReceiverControl, Replies};
+use crate::control::{Opened, ReceiverControl, Replies};
 use crate::heap::SlotHeap;
 use crate::tcp::Incoming;
 use crate::{ConnectionId, Profile};
@@ -91,7 +91,13 @@ impl Host {
             index
         });
         connection.receiver_control = Some(index);
-        self.call_receiver(now, index, |control, replies| control.on_open(id, replies));
+        let opened = Opened {
+            connection: id,
+            peer: connection.ends.remote,
+        };
+        self.call_receiver(now, index, |control, replies| {
+            control.on_open(&opened, replies)
+        });
     }
 
     /// Shows a segment to the receiver of the connection in `slot`.

@@ -4,8 +4,8 @@ use weir_wire::Time;
 use weir_wire::header::TcpFlags;
 use weir_wire::header::shim::Flags;
 
-use super::connection::{Connection, EcnMode, Fin, Local, Phase};
-use super::departure::{largest_segment, path};
+use super::connection::{Connection, EcnMode, Fin, Phase};
+use super::path::{Local, largest_segment, path};
 use super::segment::offset_of;
 use super::sender::Acknowledgement;
 use super::{Incoming, Outbox, Outgoing, ShimBytes};
@@ -48,7 +48,7 @@ impl Connection {
                 if segment.shim_has(Flags::ECHO) {
                     self.sender.on_echo(now, segment.shim);
                 }
-                outbox.send(self.ack(now));
+                outbox.send(self.ack(now).urgent());
             }
             (false, false) => outbox.send(segment.refusal((mac, *self.ends.remote.ip()))),
             _ => {}
@@ -66,7 +66,7 @@ impl Connection {
     fn send_syn_ack(&mut self, now: Time, syn: &Incoming<'_>, outbox: &mut Outbox) {
         self.retries += 1;
         let syn_ack = self.syn(now);
-        outbox.send(answering(syn, syn_ack));
+        outbox.send(answering(syn, syn_ack.urgent()));
     }
 
     /// Keeps the options that the peer's SYN offers too.
@@ -95,7 +95,12 @@ impl Connection {
             base_rtt: self.sender.path.base_rtt,
             mtu: self.mtu,
         };
-        let path = path(self.profile, *agreed, local, self.peer_mss);
+        let path = path(
+            self.profile,
+            agreed.timestamp.is_some(),
+            local,
+            self.peer_mss,
+        );
         self.sender
             .open(&self.transport, path, syn.header.window.get().into());
     }
@@ -219,6 +224,7 @@ impl Connection {
             self.next_challenge = now + self.sender.rtt.timeout(0) / 2;
         }
         let ack = self.ack(now);
+        let ack = if segment.len == 0 { ack.urgent() } else { ack };
         outbox.send(answering(segment, ack));
     }
 

@@ -4,11 +4,11 @@ use std::net::SocketAddrV4;
 use std::sync::Arc;
 
 use weir_wire::header::{Mac, TcpFlags};
-use weir_wire::{Bytes, Class, Mtu, Rate, Span, Time};
+use weir_wire::{Bytes, Class, Mtu, Rate, Time};
 
-use super::departure::path;
 use super::outbound::{Outbound, Source};
 use super::pages::{PagePool, Pages};
+use super::path::{Local, path};
 use super::receiver::{Receiver, Sink};
 use super::sender::Sender;
 use super::{Message, Outbox, Payload};
@@ -29,14 +29,6 @@ pub(crate) struct Ends {
     pub(crate) remote: SocketAddrV4,
     /// The next hop, once ARP has found it.
     pub(crate) remote_mac: Option<Mac>,
-}
-
-/// What a connection needs to know of its host.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Local {
-    pub(crate) line_rate: Rate,
-    pub(crate) base_rtt: Span,
-    pub(crate) mtu: Mtu,
 }
 
 /// How a connection comes to be, with its initial sequence number.
@@ -111,7 +103,7 @@ pub(crate) struct Connection {
     pub(crate) ends: Ends,
     pub(super) transport: Arc<Transport>,
     pub(crate) profile: &'static Profile,
-    /// The transport's.
+    /// That of its latest data, in which it waits for the host's link.
     pub(crate) class: Class,
     /// The place of the protocol's own receiver among those of the host.
     pub(crate) receiver_control: Option<u32>,
@@ -174,7 +166,7 @@ impl Connection {
             timestamp: profile.header.is_none().then_some(0),
             shifts: Some((receiver.window_shift(), receiver.window_shift())),
         };
-        let path = path(profile, agreed, local, u16::MAX);
+        let path = path(profile, agreed.timestamp.is_some(), local, u16::MAX);
         let (phase, isn, retry_at) = match opening {
             // The SYN waits for the timer, so that it can ask a rate for a message given at once.
             Opening::Active(isn) => (Phase::SynSent, isn, now),

@@ -1,14 +1,14 @@
-//! The segments that a connection sends, and their sizes.
+//! The segments that a connection sends.
 
 use std::ops::Range;
 
-use weir_wire::header::{Ecn, Ipv4, Tcp, TcpFlags, TcpOptions};
-use weir_wire::{Bytes, Mtu, Span, Time, wire_size};
+use weir_wire::header::{Ecn, Tcp, TcpFlags, TcpOptions};
+use weir_wire::{Span, Time};
 
-use super::connection::{Agreed, Connection, EcnMode, Local, Phase};
+use super::connection::{Connection, EcnMode, Phase};
+use super::path::largest_segment;
 use super::{Outgoing, ShimBytes};
-use crate::Profile;
-use crate::control::{Path, Route};
+use crate::control::Route;
 
 /// Linux asks for ECN only once, but waits a second. Two tries take less, and a single SYN that meets
 /// a full queue then costs nothing.
@@ -80,13 +80,14 @@ impl Connection {
             }
         }
         (data.shim, data.route, data.payload) = (shim, route, piece.range);
+        self.class = route.class;
         self.unanswered_since = self.unanswered_since.min(now);
         Some(data)
     }
 
     #[inline]
     fn route(&self) -> Route {
-        let (class, entropy) = (self.class, 0);
+        let (class, entropy) = (self.transport.class, 0);
         Route { class, entropy }
     }
 
@@ -148,25 +149,4 @@ impl Connection {
 #[inline]
 fn millis(time: Time) -> u64 {
     time.elapsed().as_micros() / 1000
-}
-
-/// The most payload and options that fit a frame beside a protocol's header (RFC 6691).
-pub(super) fn largest_segment(mtu: Mtu, profile: &Profile) -> usize {
-    let shim_len = profile.header.map_or(0, |header| header.len);
-    mtu.get() as usize - Ipv4::LEN - shim_len - Tcp::LEN
-}
-
-/// The segment sizes that follow from the options and the peer's MSS.
-pub(super) fn path(profile: &Profile, agreed: Agreed, local: Local, peer_mss: u16) -> Path {
-    /// Smaller segments would be nearly all header.
-    const MIN_MSS: usize = 48;
-    let ours = largest_segment(local.mtu, profile);
-    let segment = usize::from(peer_mss).clamp(MIN_MSS, ours);
-    let options = agreed.timestamp.map_or(0, |_| TcpOptions::TIMESTAMPS_LEN);
-    Path {
-        mss: Bytes((segment - options) as u64),
-        frame: wire_size(local.mtu.frame() - (ours - segment)),
-        line_rate: local.line_rate,
-        base_rtt: local.base_rtt,
-    }
 }

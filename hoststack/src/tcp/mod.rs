@@ -8,6 +8,7 @@ mod outbound;
 mod outbox;
 mod pacer;
 mod pages;
+mod path;
 mod ranges;
 mod receiver;
 mod replies;
@@ -19,12 +20,12 @@ mod sender;
 mod timers;
 mod unreachable;
 
-pub(crate) use connection::{Connection, Ends, Local, Opening};
+pub(crate) use connection::{Connection, Ends, Opening};
 pub use outbound::Message;
 pub(crate) use outbox::Outbox;
 pub(crate) use pages::PagePool;
+pub(crate) use path::Local;
 pub(crate) use segment::{Incoming, Outgoing, ShimBytes};
-pub(crate) use sender::MIN_MTU;
 pub(crate) use unreachable::Unreachable;
 
 /// What a connection carries, in both directions.

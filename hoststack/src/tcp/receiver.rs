@@ -188,9 +188,14 @@ impl Receiver {
         len
     }
 
+    /// What is left of the window that was last offered.
+    pub(super) fn offered(&self) -> u64 {
+        self.offered_limit.saturating_sub(self.next)
+    }
+
     /// Whether reading has opened the window enough to say so (RFC 9293, 3.8.6.2.2).
     pub(super) fn window_has_opened(&self, mss: u64) -> bool {
-        let offered = self.offered_limit.saturating_sub(self.next);
+        let offered = self.offered();
         let window = self.room_until() - self.next;
         offered < self.capacity.div_ceil(2) && window >= (2 * offered).max(mss.min(self.capacity))
     }

@@ -43,6 +43,11 @@ impl Connection {
             Reply::LimitWindow(limit) => {
                 let limit = limit.map_or(u64::MAX, |limit| limit.0);
                 self.receiver.window_limit = limit.min(Receiver::MAX_WINDOW);
+                // A sender that has no room sends nothing that would draw an ACK.
+                let mss = self.sender.path.mss.0;
+                if self.phase == Phase::Open && self.receiver.offered() < mss && limit >= mss {
+                    outbox.send(self.ack(now));
+                }
             }
         }
     }

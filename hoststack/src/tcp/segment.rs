@@ -177,6 +177,15 @@ pub(crate) struct Outgoing {
     pub(crate) payload: Range<u64>,
 }
 
+impl Outgoing {
+    /// Sends it in class 0, so that a connection whose own class is starved still opens, and is
+    /// known to be alive.
+    pub(super) fn urgent(self) -> Self {
+        let route = Route::default();
+        Self { route, ..self }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -13,7 +13,6 @@ use weir_wire::{Bytes, Rate, Span, Time};
 use self::delivery_rate::Sampler;
 pub(super) use self::feedback::Acknowledgement;
 use self::path_mtu::Discovery;
-pub(crate) use self::path_mtu::MIN_MTU;
 pub(super) use self::path_mtu::TooBig;
 use self::rack::Rack;
 use super::ShimBytes;
@@ -52,7 +51,7 @@ pub(super) struct Sender {
     /// Absent for a lean protocol.
     sampler: Option<Box<Sampler>>,
     pacer: Pacer,
-    /// The most that a protocol with a window may send, by order from outside.
+    /// The most that it may send, by order from outside.
     limit: Option<Rate>,
     requests: Requests,
     /// The first offset that the peer has no room for.
@@ -151,7 +150,7 @@ impl Sender {
     }
 
     pub(super) fn set_limit(&mut self, now: Time, limit: Option<Rate>) {
-        let limit = limit.filter(|_| matches!(self.command, Command::Window(_) | Command::Probe));
+        let limit = limit.filter(|_| !self.profile.explicit_rate);
         match (std::mem::replace(&mut self.limit, limit), limit) {
             (_, None | Some(Rate::ZERO)) => {}
             (None | Some(Rate::ZERO), Some(rate)) => self.pacer.resume(now, rate),
@@ -159,12 +158,17 @@ impl Sender {
         }
     }
 
+    #[inline]
+    fn limited(&self, rate: Rate) -> Rate {
+        self.limit.map_or(rate, |limit| limit.min(rate))
+    }
+
     pub(super) fn stats(&self) -> ConnectionStats {
         let (window, rate) = match self.command {
             Command::Window(window) => (Some(window), self.limit),
             Command::Probe => (Some(Bytes(1)), None),
-            Command::Rate(rate) => (None, Some(rate)),
-            Command::Paced { window, rate } => (Some(window), Some(rate)),
+            Command::Rate(rate) => (None, Some(self.limited(rate))),
+            Command::Paced { window, rate } => (Some(window), Some(self.limited(rate))),
             Command::Pause | Command::Terminate => (None, Some(Rate::ZERO)),
         };
         ConnectionStats {
@@ -204,6 +208,7 @@ impl Sender {
             in_flight: Bytes(self.in_flight()),
             size: Bytes(message.end - message.start),
             sent: Bytes(sent.min(message.end).saturating_sub(message.start)),
+            offset: Bytes(offset.saturating_sub(message.start)),
             unsent: Bytes(unsent),
             unacked: Bytes(message.end) - Bytes(message.start.max(acked) + sacked),
             deadline: message.deadline,
@@ -244,7 +249,8 @@ impl Sender {
 
     /// Whether all is acknowledged, and no switch holds a rate for it.
     pub(super) fn is_done(&self) -> bool {
-        self.outbound.acked == self.outbound.end && self.requests.is_settled()
+        let holds_a_rate = self.profile.explicit_rate && !self.requests.is_settled();
+        self.outbound.acked == self.outbound.end && !holds_a_rate
     }
 
     /// Follows up any change. True if the protocol has just given up on a message.
@@ -260,8 +266,8 @@ impl Sender {
         self.timer_at = self.control.timer();
         match self.command {
             Command::Rate(rate) | Command::Paced { rate, .. } => match was_paused {
-                true => self.pacer.resume(now, rate),
-                false => self.pacer.set_rate(now, rate),
+                true => self.pacer.resume(now, self.limited(rate)),
+                false => self.pacer.set_rate(now, self.limited(rate)),
             },
             Command::Terminate if self.backlog() > 0 => {
                 self.outbound.cut_short();
@@ -318,8 +324,8 @@ impl Sender {
             Command::Window(window) => fits(window),
             Command::Probe => is_exempt,
             _ if self.profile.explicit_rate && self.backlog() <= UNSCHEDULED => true,
-            Command::Rate(rate) if rate > Rate::ZERO => return self.pacer.next(),
-            Command::Paced { window, rate } if rate > Rate::ZERO && fits(window) => {
+            Command::Rate(rate) if self.limited(rate) > Rate::ZERO => return self.pacer.next(),
+            Command::Paced { window, rate } if self.limited(rate) > Rate::ZERO && fits(window) => {
                 return self.pacer.next();
             }
             Command::Rate(_) | Command::Paced { .. } | Command::Pause | Command::Terminate => false,

@@ -24,7 +24,7 @@ impl Connection {
     }
 
     /// A peer may be alive while its data starves behind more urgent flows. So before it is given
-    /// up it gets a probe, which has the rank of an ACK.
+    /// up it gets a probe, which has the rank of an ACK, and class 0.
     #[inline]
     fn retry_due(&self) -> Time {
         match self.retry_at {
@@ -47,7 +47,12 @@ impl Connection {
     }
 
     pub(crate) fn on_timer(&mut self, now: Time, outbox: &mut Outbox) {
-        if now - self.unanswered_since.min(self.sender.stuck_since()) >= self.patience() {
+        // Outside class 0, data that is lost again and again may only be waiting for its turn.
+        let stuck_since = match self.class.number() {
+            0 => self.sender.stuck_since(),
+            _ => Time::NEVER,
+        };
+        if now - self.unanswered_since.min(stuck_since) >= self.patience() {
             self.phase = Phase::Closed(Closure::TimedOut);
             return;
         }
@@ -103,7 +108,7 @@ impl Connection {
             ),
         };
         if self.ends.remote_mac.is_some() {
-            outbox.send(segment);
+            outbox.send(segment.urgent());
         }
         // RFC 9293, 3.8.6.1: probes of a shut window back off, whatever the transport. So does ARP.
         let wait = match self.sender.is_shut_out() || self.ends.remote_mac.is_none() {

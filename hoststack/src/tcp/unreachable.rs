@@ -38,7 +38,9 @@ impl Connection {
         let is_outstanding = (outbound.acked as i64..outbound.sent as i64).contains(&offset);
         match (self.phase, code) {
             (Phase::Open, Icmp::FRAGMENTATION_NEEDED) if is_outstanding => {
-                let Some(claim) = TooBig::new(report, offset as u64) else {
+                let Some(claim) =
+                    TooBig::new(reporter, report.mtu, report.packet_len, offset as u64)
+                else {
                     return false;
                 };
                 let finding = self.sender.on_too_big(now, claim, &self.transport);

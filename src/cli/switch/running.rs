@@ -44,9 +44,11 @@ pub(super) fn run(args: &Args) -> Result<Ended, Failure> {
         ports: args.port_names(),
         config: config.clone(),
     };
+    let features = logic.features(args.ports.len(), ports.mtu());
     let attach = |_| {
         let (agent, attendant) =
             control::attach(vec![described.clone()], Access::Change { frames });
+        let agent = agent.keeping(vec![features.clone()]);
         (
             agent.knowing(registry().queues(), registry().allocators()),
             attendant,
@@ -56,7 +58,7 @@ pub(super) fn run(args: &Args) -> Result<Ended, Failure> {
     listeners.addresses().for_each(note);
     let _servers = listeners.serve(Team(agents));
 
-    let (mut handover, features) = (Vec::new(), logic.features(args.ports.len(), ports.mtu()));
+    let mut handover = Vec::new();
     let team = (loops > 1).then(|| Worker::team_with_features(&config, &features, loops));
     let finished = if let Some(team) = team.flatten() {
         let ran = ports.run_team(team, cores, |number, now, worker, driver| {

@@ -11,6 +11,7 @@ pub(super) fn of(finished: &mut Finished<Switch<Packet>>, handover: &[HandoverDr
     let mut summary = finished.summary();
     summary["discards"] = by_name(finished.node.counters().discards());
     summary["flood_copies"] = finished.node.counters().copies.into();
+    summary["consumed"] = finished.node.counters().consumed.into();
     for (index, port) in finished.node.ports_mut().iter_mut().enumerate() {
         let entry = &mut summary["ports"][index];
         let (queue, link) = (*port.counters(), *port.link().counters());
@@ -23,6 +24,8 @@ pub(super) fn of(finished: &mut Finished<Switch<Packet>>, handover: &[HandoverDr
         entry["duplicated"] = link.duplicated.into();
         entry["ecn_capable"] = queue.ecn_capable.into();
         entry["marks"] = queue.marks.into();
+        entry["trimmed"] = queue.trimmed.into();
+        entry["originated"] = queue.originated.into();
         let meter = port.meter(finished.ended);
         entry["queue_mean_pkts"] = meter.mean().into();
         entry["queue_p99_pkts"] = meter.quantile(0.99).into();

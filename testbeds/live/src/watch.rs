@@ -19,6 +19,7 @@ pub(crate) fn attach(plan: &Plan, access: Access) -> (Agent, Attendant) {
         config: config.clone(),
     });
     let (agent, attendant) = control::attach(described.collect(), access);
+    let agent = agent.keeping(plan.features.clone());
     let registry = &plan.source.registry;
     (
         agent.knowing(registry.queues(), registry.allocators()),

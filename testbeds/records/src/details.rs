@@ -97,6 +97,9 @@ pub struct QueueRecord {
     pub delays: Vec<(Span, u64)>,
     /// The exact mean of those delays.
     pub mean_delay: Span,
+    /// The packets whose payload a program cut off. Their delays are not counted.
+    #[serde(default)]
+    pub trimmed: u64,
 }
 
 impl QueueRecord {
@@ -107,6 +110,7 @@ impl QueueRecord {
             time_at_length,
             delays: Vec::new(),
             mean_delay: Span::ZERO,
+            trimmed: 0,
         }
     }
 }

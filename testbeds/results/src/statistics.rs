@@ -134,6 +134,7 @@ fn port(plan: &Plan, record: &PortRecord, details: &Details, arrivals: &Arrivals
         queue_pkts: lengths,
         queue_delay_ns: delays,
         offered_load: arrivals.offers.get(&record.port).map(|offer| offer.load),
+        trimmed: queue.map(|queue| queue.trimmed).filter(|&count| count > 0),
     }
 }
 

@@ -160,6 +160,9 @@ pub struct PortSummary {
     /// What the flows with a size and a start time offer it, as a share of its rate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub offered_load: Option<f64>,
+    /// The packets whose payload a switch program cut off, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trimmed: Option<u64>,
 }
 
 impl PortSummary {

@@ -129,6 +129,10 @@ impl Table<'_> {
         if flows.timeouts + flows.retransmits > 0 {
             line(f, "Recovery", counts(recovery))?;
         }
+        let trimmed: u64 = run.ports.iter().filter_map(|port| port.trimmed).sum();
+        if trimmed > 0 {
+            line(f, "Trimmed", grouped(trimmed))?;
+        }
         if run.ecn.capable > 0 {
             let marks = [(run.ecn.marks, "marked"), (run.ecn.echoes, "echoed")];
             line(f, "ECN", counts(marks))?;

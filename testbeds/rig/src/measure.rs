@@ -103,7 +103,10 @@ impl PortWatch {
         }
         if stop.closes {
             let record = self.record(now, queue.as_ref().map(|meters| &*meters.0));
-            let queue = queue.map(|(lengths, delays)| delays.record(self.port, lengths));
+            let mut queue = queue.map(|(lengths, delays)| delays.record(self.port, lengths));
+            if let Some(queue) = &mut queue {
+                queue.trimmed = now.queue.trimmed - self.opened.queue.trimmed;
+            }
             self.closed = Some((record, queue));
         }
         is_idle

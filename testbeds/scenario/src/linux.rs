@@ -90,6 +90,16 @@ impl Linux {
                     ),
                 ));
             }
+            if self.0.contains_key(&flow.dst) && protocol.profile().has_receiver() {
+                let receiver = plan.topology.name(flow.dst);
+                return Err(place.error(
+                    format!(
+                        "`{receiver}` runs Linux, which lacks {}'s receiver",
+                        protocol.name
+                    ),
+                    "send that traffic to one of Weir's hosts",
+                ));
+            }
             if *node == flow.src && planned.transport.class.number() > 0 {
                 return Err(place.error(
                     format!("`{name}` runs Linux, whose flows are all sent in class 0"),

@@ -223,11 +223,11 @@ impl Scenario {
             }
         }
         root.written.section("switch", table.written);
-        let buffer = switch.capacity();
+        let buffers = switch.buffers(network.slowest);
         // Spraying reorders, which only RACK tells from loss. Format 1 had no RACK.
         let is_sprayed = network.survey.multipath && switch.balance == Balance::Spray;
         let rack = is_sprayed && format > 1;
-        let common = transport::read(&mut senders.common, registry, &network, buffer, rack)?;
+        let common = transport::read(&mut senders.common, registry, &network, buffers, rack)?;
         root.written
             .section("transport", senders.common.written.clone());
 
@@ -252,7 +252,7 @@ impl Scenario {
             let class = Class::new(entry.peek("class", &CLASSES)?.unwrap_or(0) as u8);
             let position = match own {
                 Some(own) => {
-                    let planned = transport::read(own, registry, &network, buffer, rack)?;
+                    let planned = transport::read(own, registry, &network, buffers, rack)?;
                     entry.written.section("transport", own.written.clone());
                     transports.position(own, &planned, class)?
                 }
@@ -270,6 +270,11 @@ impl Scenario {
         };
         let mut warnings = switch.warnings(&senders.mix);
         warnings.extend(network.warning.clone());
+        warnings.extend(transport::slow_host_warning(
+            &senders.common,
+            &common.transport,
+            &network,
+        ));
         Ok(Self {
             seed,
             duration,

@@ -7,6 +7,7 @@ use weir_wire::{Bytes, Span};
 
 use crate::document::{Boolean, Choice, Form, OrNone, Table, quote};
 use crate::network::Network;
+use crate::switch::Buffers;
 use crate::{Error, Invalid, PlannedTransport, Plugin, Registry};
 
 const TIMEOUT: RangeInclusive<Span> = Span::from_micros(1)..=Span::from_secs(60);
@@ -54,13 +55,13 @@ impl Form for ProtocolName<'_> {
     }
 }
 
-/// Reads a transport for a network whose ports hold `buffer` full frames. Every key is read for
+/// Reads a transport for a network with these `buffers`. Every key is read for
 /// every protocol, so that changing `kind` alone is always enough. `rack` is that key's default.
 pub(crate) fn read(
     table: &mut Table,
     registry: &Registry,
     network: &Network,
-    buffer: u64,
+    buffers: Buffers,
     rack: bool,
 ) -> Result<PlannedTransport, Error> {
     let mut transport =
@@ -68,8 +69,8 @@ pub(crate) fn read(
     // Linux may decline ECN to a SYN that is itself ECN-capable (RFC 3168, 6.1.1).
     transport.ect_on_control &= network.linux.is_empty();
     let handshake = table.or("handshake", &Boolean, true)?;
-    read_timers(&mut transport, table, network, buffer)?;
-    read_windows(&mut transport, table, network, buffer)?;
+    read_timers(&mut transport, table, network, buffers.longest)?;
+    read_windows(&mut transport, table, network, buffers.usual)?;
     transport.ack_every = table.or("ack_every", &(1..=64u64), transport.ack_every.into())? as u32;
     transport.gain = table.or("gain", &(0.0001..=1.0), transport.gain)?;
     transport.rank_by = table.or("rank", &RANKS, transport.rank_by)?;
@@ -91,6 +92,25 @@ pub(crate) fn read(
     Ok(PlannedTransport {
         transport,
         handshake,
+    })
+}
+
+/// Warns if a transport that should start at line rate has the windows of a slower host.
+pub(crate) fn slow_host_warning(
+    table: &Table,
+    transport: &Transport,
+    network: &Network,
+) -> Option<String> {
+    let (topology, slowest) = (&network.topology, network.slowest);
+    let mut hosts = topology.hosts().map(|host| topology.uplink(host).rate);
+    let is_mixed = network.fastest_host > slowest && hosts.any(|rate| rate == slowest);
+    let profile = transport.protocol.profile();
+    (profile.starts_at_line_rate && is_mixed && !table.has("max_window")).then(|| {
+        format!(
+            "{}'s default windows are those of the slowest link, at {slowest}, and hold back the \
+             hosts at {}: set transport.initial_window and transport.max_window",
+            profile.about.title, network.fastest_host
+        )
     })
 }
 

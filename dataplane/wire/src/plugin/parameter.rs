@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::RangeInclusive;
+use std::panic::RefUnwindSafe;
 use std::sync::{Mutex, PoisonError};
 
 use crate::{Bytes, Rate, Span};
@@ -30,7 +31,7 @@ mod sealed {
 }
 
 /// A type that a [`Parameter`] can have: that of a [`Value`], or an `Option` of one.
-pub trait Setting: Copy + Sync + 'static + sealed::Sealed {
+pub trait Setting: Copy + Sync + RefUnwindSafe + 'static + sealed::Sealed {
     #[doc(hidden)]
     fn to_value(self) -> Option<Value>;
     #[doc(hidden)]
@@ -137,7 +138,7 @@ pub struct Spec {
 }
 
 /// A [`Parameter`] of any type.
-pub trait AnyParameter: Sync + sealed::Sealed {
+pub trait AnyParameter: Sync + RefUnwindSafe + sealed::Sealed {
     /// Its description.
     fn spec(&self) -> Spec;
 }

@@ -7,11 +7,10 @@ use std::net::Ipv4Addr;
 use weir_wire::{Bytes, Mtu, Span, Time};
 
 use super::Sender;
-use crate::tcp::Unreachable;
 use crate::{Transport, WarningKind};
 
 /// No report lowers the MTU below this, so a forged one cannot make segments nearly all header.
-pub(crate) const MIN_MTU: u16 = Mtu::MIN.get() as u16;
+const MIN_MTU: u16 = Mtu::MIN.get() as u16;
 /// The MTUs tried in turn when no router names one. Most tunnels leave 1,400.
 const PLATEAUS: [u16; 4] = [1500, 1400, 1280, MIN_MTU];
 /// A segment is too long when its first byte has arrived alone this many times in a row.
@@ -27,14 +26,14 @@ pub(crate) struct TooBig {
 
 impl TooBig {
     /// `None` if the packet quoted would have fitted.
-    pub(crate) fn new(report: Unreachable, offset: u64) -> Option<Self> {
+    pub(crate) fn new(reporter: Ipv4Addr, mtu: u16, packet_len: u16, offset: u64) -> Option<Self> {
         // RFC 1191, 5.
-        let mtu = match report.mtu {
-            0 => plateau_below(report.packet_len.into())?,
+        let mtu = match mtu {
+            0 => plateau_below(packet_len.into())?,
             named => named,
         };
-        (mtu < report.packet_len).then_some(Self {
-            reporter: report.reporter,
+        (mtu < packet_len).then_some(Self {
+            reporter,
             mtu,
             offset,
         })

@@ -32,6 +32,12 @@ impl Written {
         self.values.retain(|(earlier, _)| *earlier != key);
     }
 
+    /// Leaves out the values that `parent` has too.
+    pub fn beyond(mut self, parent: &Self) -> Self {
+        self.values.retain(|value| !parent.values.contains(value));
+        self
+    }
+
     /// Notes that the file has `key`.
     pub fn note_given(&mut self, key: &'static str, is_default: bool) {
         self.given.push((key, is_default));

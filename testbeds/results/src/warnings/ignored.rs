@@ -10,7 +10,7 @@ const MAX_NAMED: usize = 8;
 /// `topology.delay` is not among these, as every scenario must have it.
 fn means_nothing_without_packets(key: &str) -> bool {
     match Vec::from_iter(key.split('.'))[..] {
-        ["switch" | "transport", ..] | ["traffic", "transport", ..] => true,
+        ["switch" | "transport", ..] | ["traffic", "transport" | "class", ..] => true,
         ["topology", .., last] => {
             ["loss", "duplicate", "jitter", "oversubscription"].contains(&last)
                 || last.starts_with("reorder")

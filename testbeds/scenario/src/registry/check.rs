@@ -88,6 +88,13 @@ impl Registry {
                 "ask for 1 to 8".into(),
             ));
         }
+        if profile.classes > 1 && profile.queue.is_some_and(|queue| queue != "drop-tail") {
+            let cause = "asks for classes and for a queue, and each class is a FIFO";
+            return Err((
+                cause.into(),
+                "let the queue serve the classes itself, by `PacketView::class`".into(),
+            ));
+        }
         let Some(own) = profile.header else {
             return match profile.explicit_rate {
                 true => Err((

@@ -20,7 +20,7 @@ const RATES: std::ops::RangeInclusive<Rate> = Rate::MIN_LINK..=Rate::MAX_LINK;
 #[derive(Clone, Debug, Default)]
 pub(super) struct ByPort {
     by_rate: BTreeMap<Rate, PortSettings>,
-    by_name: BTreeMap<(NodeId, PortId), PortSettings>,
+    by_name: BTreeMap<(NodeId, PortId), (Rate, PortSettings)>,
 }
 
 /// Switches' ports, where `s0:*` stands for all of one switch's.
@@ -75,7 +75,7 @@ fn rate_of(topology: &Topology, port: Endpoint) -> Rate {
 }
 
 impl ByPort {
-    /// Reads the entries of `switch`, whose own settings are `common`, and writes them down in full.
+    /// Reads the entries of `switch`, whose own settings are `common`, and writes down where each differs.
     /// Unless defaults `follow_rates`, they are all those of the slowest link.
     pub(super) fn read(
         switch: &mut Table,
@@ -138,14 +138,16 @@ impl ByPort {
         };
 
         let (mut by_port, mut written) = (Self::default(), Vec::new());
+        let mut in_full = BTreeMap::new();
         for &rate in &rates {
             let mut table = merged(None, rate);
             table.written.value("at_rate", RATES.write(&rate));
             let settings = read(&mut table, rate)?;
             if settings != common {
                 by_port.by_rate.insert(rate, settings);
-                written.push(table.written);
+                written.push(table.written.clone().beyond(&switch.written));
             }
+            in_full.insert(rate, table.written);
         }
         for (entry, ports) in &named {
             for rate in BTreeSet::from_iter(ports.iter().map(|&port| rate_of(topology, port))) {
@@ -159,7 +161,7 @@ impl ByPort {
                 for port in alike {
                     if by_port
                         .by_name
-                        .insert((port.node, port.port), settings)
+                        .insert((port.node, port.port), (rate, settings))
                         .is_some()
                     {
                         let cause = format!("the port {} is named twice", topology.port_name(port));
@@ -167,7 +169,7 @@ impl ByPort {
                             .error(cause, "give all its settings in one entry"));
                     }
                 }
-                written.push(table.written);
+                written.push(table.written.beyond(&in_full[&rate]));
             }
         }
         for entry in written {
@@ -177,12 +179,14 @@ impl ByPort {
     }
 
     pub(super) fn get(&self, node: NodeId, port: PortId, rate: Rate) -> Option<&PortSettings> {
-        self.by_name.get(&(node, port)).or(self.by_rate.get(&rate))
+        let named = self.by_name.get(&(node, port)).map(|named| &named.1);
+        named.or(self.by_rate.get(&rate))
     }
 
-    /// All the settings that some port has.
-    pub(super) fn all(&self) -> impl Iterator<Item = &PortSettings> {
-        self.by_rate.values().chain(self.by_name.values())
+    /// All the settings that some port has, each with its link's rate.
+    pub(super) fn all(&self) -> impl Iterator<Item = (Rate, &PortSettings)> {
+        let named = self.by_name.values().map(|(rate, port)| (*rate, port));
+        named.chain(self.by_rate.iter().map(|(rate, port)| (*rate, port)))
     }
 }
 

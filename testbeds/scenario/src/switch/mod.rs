@@ -8,7 +8,7 @@ use weir_switch::{
 };
 use weir_topology::{NodeId, Topology};
 use weir_wire::plugin::Configured;
-use weir_wire::{Classes, LinkConfig, Mtu, PortId};
+use weir_wire::{Classes, LinkConfig, Mtu, PortId, Rate};
 
 use self::by_port::ByPort;
 use self::port::{Context, PortSettings, check_holds_a_frame, full_frames};
@@ -28,6 +28,15 @@ pub(crate) struct SwitchSettings {
     pub(crate) shared: Option<SharedBuffer>,
     /// With a balancer, this is spraying: routes then list each equal path once.
     pub(crate) balance: Balance,
+}
+
+/// The sizes of buffers, in full frames on the slowest link.
+#[derive(Clone, Copy)]
+pub(crate) struct Buffers {
+    /// That of `[switch]`.
+    pub(crate) usual: u64,
+    /// What takes as long to send as the buffer that is slowest to drain.
+    pub(crate) longest: u64,
 }
 
 impl SwitchSettings {
@@ -89,9 +98,15 @@ impl SwitchSettings {
         })
     }
 
-    /// The most full frames that a port on the slowest link can hold.
-    pub(crate) fn capacity(&self) -> u64 {
-        self.capacity_of(&self.common)
+    /// What the transports' defaults allow for, where the slowest link has the rate `slowest`.
+    pub(crate) fn buffers(&self, slowest: Rate) -> Buffers {
+        let usual = self.capacity_of(&self.common);
+        let others = self.by_port.all().map(|(rate, port)| {
+            u128::from(self.capacity_of(port)) * u128::from(slowest.as_bps())
+                / u128::from(rate.as_bps())
+        });
+        let longest = usual.max(others.max().unwrap_or(0) as u64);
+        Buffers { usual, longest }
     }
 
     fn capacity_of(&self, port: &PortSettings) -> u64 {
@@ -109,7 +124,7 @@ impl SwitchSettings {
     }
 
     pub(crate) fn warnings(&self, mix: &Mix) -> Vec<String> {
-        let ports = || std::iter::once(&self.common).chain(self.by_port.all());
+        let ports = || std::iter::once(&self.common).chain(self.by_port.all().map(|port| port.1));
         // The arrival that is marked has to fit behind more than K others.
         let unreachable = ports().find_map(|port| {
             let (k, capacity) = (port.ecn_threshold?, self.capacity_of(port));
@@ -129,9 +144,12 @@ impl SwitchSettings {
         });
         let marking = unreachable.or(unmarked).filter(|_| mix.reacts_to_marks());
         let is_fifo = ports().all(|port| port.discipline == Discipline::DropTail);
-        marking
+        let unweighted = ports().any(|port| port.ignores_weights).then(|| {
+            "class_weights is ignored under strict priority: set class_scheduler to dwrr".into()
+        });
+        [marking, unweighted, mix.queue_warning(is_fifo)]
             .into_iter()
-            .chain(mix.queue_warning(is_fifo))
+            .flatten()
             .collect()
     }
 

@@ -24,6 +24,8 @@ pub(super) struct PortSettings {
     pub(super) ecn_threshold: Option<Depth>,
     pub(super) discipline: Discipline,
     pub(super) features: PortFeatures,
+    /// Whether it has weights, and strict priority all the same.
+    pub(super) ignores_weights: bool,
 }
 
 impl PortSettings {
@@ -49,6 +51,10 @@ impl PortSettings {
             ecn_threshold,
             discipline,
             features,
+            ignores_weights: table.has("class_weights")
+                && features
+                    .classes
+                    .is_some_and(|classes| Some(classes) == Classes::strict(classes.count())),
         })
     }
 }

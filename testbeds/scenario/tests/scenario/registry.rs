@@ -157,6 +157,7 @@ fn a_programs_mistakes_are_named() {
             "needs the switch part `meter`",
         ),
         (vec![own.queue("codel")], "needs the queue `codel`"),
+        (vec![own.queue("aifo").classes(2)], "each class is a FIFO"),
         (vec![own.classes(9)], "asks for 9 classes"),
         (vec![own.explicit_rate()], "has no header"),
         (
@@ -174,4 +175,12 @@ fn a_programs_mistakes_are_named() {
         Profile::new(other.with(&[&TARGET])),
     ];
     assert_eq!(with(&sharing).check(), Ok(()));
+}
+
+#[test]
+fn released_types_can_still_cross_a_caught_panic() {
+    let plan = plan(&Registry::new(), "").unwrap();
+    let (switch, transport) = (&plan.switches[0], &plan.transports[0].transport);
+    let seen = std::panic::catch_unwind(|| (switch.ports.len(), transport.protocol.name));
+    assert_eq!(seen.unwrap(), (8, "dctcp"));
 }

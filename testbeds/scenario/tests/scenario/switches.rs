@@ -142,3 +142,43 @@ fn settings_that_contradict_each_other_are_refused() {
         refused(&star(&[LONG]), &sets, &[], &[words]);
     }
 }
+
+#[test]
+fn a_stored_scenario_can_still_be_changed_for_all_ports() {
+    let changed = plan(&plan(FABRIC, "").source.toml, "switch.queue=pfabric");
+    assert_eq!(port(&changed, "s0:s2").0.discipline, Discipline::Pfabric);
+    assert_eq!(depths(&changed, "s0:s2"), (2060, 515));
+}
+
+#[test]
+fn pfabrics_timeout_allows_for_the_deepest_port() {
+    let rto = |sets: &str| {
+        plan(&star(&[LONG]), &format!("transport=pfabric {sets}")).transports[0]
+            .transport
+            .rto
+    };
+    let one_port = rto("switch.port.0.name=s0:h0 switch.port.0.buffer=500pkt");
+    assert_eq!(one_port, rto("switch.buffer=500pkt"));
+    assert!(one_port > rto(""));
+}
+
+#[test]
+fn settings_that_are_probably_not_meant_are_warned_of() {
+    let slow_host = "topology.override.0.a=h7 topology.override.0.b=s0 topology.override.0.rate=1G";
+    for (sets, words) in [
+        (
+            "switch.class_weights=[3,1] switch.class_scheduler=strict".into(),
+            "class_weights is ignored",
+        ),
+        (
+            format!("transport=pfabric {slow_host}"),
+            "hold back the hosts at 10Gbps",
+        ),
+    ] {
+        let warnings = plan(&star(&[LONG]), &sets).warnings;
+        assert!(
+            warnings.len() == 1 && warnings[0].contains(words),
+            "{warnings:?}"
+        );
+    }
+}

@@ -72,3 +72,15 @@ fn an_urgent_class_waits_at_most_one_frame_a_hop() {
     let as_equals = Run::text(&scenario(&bulk.replace("class = 1", "class = 0")), "");
     assert!(slowest(&as_equals) - alone > allowed * 20);
 }
+
+#[test]
+fn a_starved_class_waits_for_as_long_as_it_takes() {
+    let scenario = r#"
+        topology = { kind = "star", hosts = 4, rate = "2Mbps", delay = "20us" }
+        traffic = [
+            { kind = "flow", from = "h1..h2", to = "h0", bytes = "10MB" },
+            { kind = "flow", from = "h3", to = "h0", bytes = "100KB", start = "1s", class = 1 },
+        ]"#;
+    let ends = Run::text(scenario, "").ends();
+    assert!(ends[0] > 75_000.0 && ends[2] < 100_000.0, "{ends:?}");
+}

@@ -38,6 +38,10 @@ fn a_paced_window_keeps_to_whichever_is_less_and_a_timer_changes_it() {
         STAR,
         &format!("{long} warmup=20ms transport.window=1B"),
     );
+    let scheduled = "traffic.0.from=h1..h2 traffic.0.bytes=200KB controller.scheduler=fifo";
+    let overrides = format!("{scheduled} topology.rate=100M transport.window=1MB");
+    let ends = run(&registry, STAR, &overrides).ends();
+    assert_near("the first in a scheduler's order", ends[0], 17.0, 0.05);
     let one_a_trip = 1538.0 * 8.0 / tight.plan.base_rtt.as_secs_f64() / 1e6;
     assert_near("one segment", tight.wire_rates()[0], one_a_trip, 0.01);
 }
@@ -63,7 +67,7 @@ fn acks_tell_what_was_sacked_and_the_delivery_rate() {
     static LISTENER: Protocol = Protocol::new(&PROFILE, |_, _| Box::new(Listener));
     let acks_with = |loss: &str| {
         let narrow = "topology.kind=dumbbell topology.hosts=2 topology.core_rate=200M";
-        let overrides = format!("{narrow} topology.loss={loss}");
+        let overrides = format!("{narrow} topology.jitter=0ns topology.loss={loss}");
         run(&Registry::new().with(&LISTENER), STAR, &overrides);
         std::mem::take(&mut *ACKS.lock().unwrap())
     };
@@ -90,7 +94,7 @@ fn entropy_spreads_a_flow_and_each_packet_has_its_class() {
         fn route(&mut self, flow: &Flow, route: &mut Route) {
             self.0 += 1;
             route.entropy = self.0;
-            route.class = Class::new((flow.sent >= Bytes(100_000)).into());
+            route.class = Class::new((flow.offset >= Bytes(100_000)).into());
         }
     }
     struct Counter;
@@ -175,9 +179,9 @@ fn one_receiver_shares_a_window_among_a_hosts_connections() {
     #[derive(Default)]
     struct Sharer(Vec<ConnectionId>);
     impl ReceiverControl for Sharer {
-        fn on_open(&mut self, connection: ConnectionId, replies: &mut Replies<'_>) {
-            self.0.push(connection);
-            replies.limit_window(connection, Some(Bytes(3000)));
+        fn on_open(&mut self, opened: &Opened, replies: &mut Replies<'_>) {
+            self.0.push(opened.connection);
+            replies.limit_window(opened.connection, Some(Bytes(3000)));
         }
         fn on_close(&mut self, connection: ConnectionId) {
             self.0.retain(|&other| other != connection);
@@ -202,4 +206,46 @@ fn one_receiver_shares_a_window_among_a_hosts_connections() {
         3.2e6 * 8.0 * 1538.0 / 1448.0 / 1e6,
         0.03,
     );
+}
+
+#[test]
+fn a_window_reopens_at_once_and_a_sender_that_sampled_can_close() {
+    static CLOSED: AtomicU64 = AtomicU64::new(0);
+    struct Sampler(bool);
+    impl CongestionControl for Sampler {
+        fn command(&self) -> Command {
+            Command::Window(Bytes(30_000))
+        }
+        fn on_congestion(&mut self, _: &Flow, _: Congestion) {}
+        fn stamp(&mut self, _: &Flow, _: Purpose, _: &mut [u8]) -> bool {
+            std::mem::take(&mut self.0)
+        }
+    }
+    struct Gate(Option<ConnectionId>);
+    impl ReceiverControl for Gate {
+        fn on_open(&mut self, opened: &Opened, replies: &mut Replies<'_>) {
+            self.0 = Some(opened.connection);
+            replies.limit_window(opened.connection, Some(Bytes::ZERO));
+        }
+        fn on_segment(&mut self, _: &Segment<'_>, _: &mut Replies<'_>) {}
+        fn timer(&self) -> Time {
+            Time::at(Span::from_millis(2))
+        }
+        fn on_timer(&mut self, replies: &mut Replies<'_>) {
+            replies.limit_window(self.0.unwrap(), None);
+        }
+        fn on_close(&mut self, _: ConnectionId) {
+            CLOSED.fetch_add(1, Relaxed);
+        }
+    }
+    static PROFILE: Profile =
+        (Profile::new(OWN).header::<Header>()).receiver(|_, _| Box::new(Gate(None)));
+    static GATED: Protocol = Protocol::new(&PROFILE, |_, _| Box::new(Sampler(true)));
+    let run = run(
+        &Registry::new().with(&GATED),
+        STAR,
+        "traffic.0.bytes=10KB duration=1s traffic.1.kind=flow traffic.1.from=h2 traffic.1.to=h3 traffic.1.bytes=1B traffic.1.start=500ms traffic.1.transport=reno",
+    );
+    assert_near("the end", run.ends()[0], 2.14, 0.03);
+    assert_eq!(CLOSED.load(Relaxed), 2);
 }

@@ -83,7 +83,9 @@ fn trimming_and_pulls_carry_an_incast_without_a_drop_or_a_timeout() {
     let incast = "traffic.0.from=h1..h16 traffic.0.bytes=200KB transport.rto=10ms";
     let run = run(&Registry::new().with(&PULLED).with(&TRIMMER), STAR, incast);
     let flows = &run.records.flows;
-    assert!(flows.iter().map(|flow| flow.retransmits).sum::<u32>() > 100);
+    let resent: u64 = flows.iter().map(|flow| u64::from(flow.retransmits)).sum();
+    assert!(resent > 100);
+    assert_eq!(run.port("s0:h0").trimmed, Some(resent));
     assert!(flows.iter().all(|flow| flow.timeouts == 0));
     assert_eq!(run.port("s0:h0").drops, 0);
     let floor = 3.2e6 * 8.0 * 1538.0 / MSS as f64 / 1e6;
