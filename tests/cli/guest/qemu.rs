@@ -134,7 +134,9 @@ fn wiring(namespace: &Namespace) -> String {
                 namespace.run(&format!(
                     "ip tuntap add {name} mode tap multi_queue vnet_hdr"
                 ));
-                namespace.run(&format!("ip link set dev {name} up master hub{hub}"));
+                namespace.run(&format!(
+                    "ip link set dev {name} up mtu 9000 master hub{hub}"
+                ));
                 backend = format!("tap,ifname={name},queues=6,script=no,downscript=no");
                 // The rings stay at 256: with 1,024, Linux itself loses the frame whose entry in
                 // the used ring straddles two pages.
