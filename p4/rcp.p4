@@ -4,7 +4,11 @@
 #include "include/weir.p4"
 #include "include/interval.p4"
 
-const Picos   MAX_INTERVAL = 10_000_000_000;  // 10 ms
+// The authors cap the interval at 10 ms. On a slow link the cap is the time of 64 full frames: with
+// fewer in an interval, frames that arrive together by chance would look like a surge.
+const Picos   MAX_INTERVAL        = 10_000_000_000;
+const bit<64> MAX_INTERVAL_FRAMES = 64;
+
 const bit<64> MAX_CATCH_UP = 128;  // idle intervals that bring R to the capacity from any floor
 const bit<64> MAX_RTTS     = 512;  // senders' word for their RTT is taken up to this many idle ones
 const bit<64> SURGE        = 2;    // the linear law holds for arrivals up to this many times C
@@ -126,7 +130,9 @@ control UpdateRate(in Metadata meta, in Interval interval) {
         rate = MIN(rate, capacity);
         fair_rate.write(meta.port, rate);
         offered_rate.write(meta.port, (Kbps)MAX(DIVIDED(rate, 1000), 1));
-        interval_end.write(meta.port, meta.now + MIN(smoothed, MAX_INTERVAL));
+        Picos longest = TIMES(FULL_FRAME, byte_time) * MAX_INTERVAL_FRAMES;
+        longest = MAX(longest, MAX_INTERVAL);
+        interval_end.write(meta.port, meta.now + MIN(smoothed, longest));
     }
 }
 

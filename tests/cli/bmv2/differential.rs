@@ -13,8 +13,8 @@ use weir_wire::header::{self, Body, Ethernet};
 use weir_wire::{Bytes, Io, Load, Node, Passing, PortId, Span, Time, Transit, wire_size};
 
 use super::exchange::{Passage, exchange};
-use super::traffic::{self, ENVIRONMENT, PORTS};
-use super::{Recording, have_bmv2, to_hex};
+use super::traffic::{self, Case, PORTS};
+use super::{have_bmv2, to_hex};
 use crate::namespace::Namespace;
 use crate::support::share_cores;
 
@@ -53,7 +53,7 @@ impl Io for Gates {
 
 /// Weir's switch, kept in step with what BMv2 reported.
 struct Twin<'a> {
-    kind: Kind,
+    case: Case,
     passages: &'a [Passage],
     switch: Switch<Vec<u8>>,
     /// The passages that wait at each port.
@@ -70,14 +70,14 @@ struct Twin<'a> {
 
 impl<'a> Twin<'a> {
     /// Takes all `passages`, or tells where the switches first differ.
-    fn follow(kind: Kind, passages: &'a [Passage]) -> Result<Self, String> {
+    fn follow(case: Case, passages: &'a [Passage]) -> Result<Self, String> {
         let mut twin = Self {
-            kind,
+            case,
             passages,
-            switch: Switch::new(traffic::config(kind)),
+            switch: Switch::new(traffic::config(case)),
             queues: Default::default(),
             departures: Time::at(Span::from_millis(1_000_000)),
-            offers: rcp_offers(kind, passages),
+            offers: rcp_offers(case, passages),
             offered: Default::default(),
             error: 0,
         };
@@ -98,9 +98,9 @@ impl<'a> Twin<'a> {
             }
         }
         let (before, frame) = (self.fates(port), passage.input.clone());
-        let (now, from) = (arrival(&report), report.ingress_port);
+        let (now, from) = (arrival(self.case, &report), report.ingress_port);
         self.switch.receive(now, from, frame, &mut Gates::default());
-        if self.kind == Kind::Rcp && is_routed(&report) {
+        if self.case.kind == Kind::Rcp && is_routed(&report) {
             self.offered[port.index()] = self.offers[index];
         }
         let changed = self.fates(port).into_iter().zip(before);
@@ -130,7 +130,7 @@ impl<'a> Twin<'a> {
             let index = self.queues[port.index()].pop_front().unwrap();
             let (open, sent) = (Some(port), None);
             let mut gates = Gates { open, sent };
-            self.departures += Span::from_millis(1);
+            self.departures += Span::from_millis(10);
             self.switch.advance(self.departures, &mut gates);
             self.compare(index, gates.sent.unwrap())?;
         }
@@ -141,10 +141,10 @@ impl<'a> Twin<'a> {
         let passage = &self.passages[index];
         let mut theirs = passage.output().to_vec();
         let complaint = self.complaint(index, format!("became {}", head(&ours)));
-        if let Some(at) = rate_field(self.kind, &passage.input) {
+        if let Some(at) = rate_field(self.case.kind, &passage.input) {
             let word = |frame: &[u8]| u32::from_be_bytes(frame[at.clone()].try_into().unwrap());
             let mut expected = vec![word(&ours)];
-            if self.kind == Kind::Rcp {
+            if self.case.kind == Kind::Rcp {
                 let offered = self.offered[passage.report().egress_port.index()];
                 if word(&ours) != offered.min(word(&passage.input)) {
                     return Err(format!("{complaint}\nthe port offered {offered}"));
@@ -157,7 +157,7 @@ impl<'a> Twin<'a> {
             ours[at.clone()].fill(0);
             theirs[at].fill(0);
         }
-        match ours == theirs && self.error <= bound(self.kind) {
+        match ours == theirs && self.error <= bound(self.case.kind) {
             true => Ok(()),
             false => Err(format!("{complaint}\nrates are {} apart", self.error)),
         }
@@ -184,7 +184,7 @@ impl<'a> Twin<'a> {
         let passage = &self.passages[index];
         format!(
             "{:?}, frame {index}\n  was  {}\nin Weir's switch it\n{what}\non BMv2 it\nbecame {}\n{:?}",
-            self.kind,
+            self.case,
             head(&passage.input),
             head(passage.output()),
             passage.report()
@@ -200,8 +200,8 @@ fn size(passage: &Passage) -> Bytes {
     wire_size(passage.input.len())
 }
 
-fn arrival(report: &Report) -> Time {
-    Time::at(ENVIRONMENT.scaled(report.arrived))
+fn arrival(case: Case, report: &Report) -> Time {
+    Time::at(case.environment().scaled(report.arrived))
 }
 
 fn is_routed(report: &Report) -> bool {
@@ -234,11 +234,11 @@ fn rate_field(kind: Kind, frame: &[u8]) -> Option<Range<usize>> {
 }
 
 /// A switch does not show RCP's rate between departures, so this asks allocators like its own.
-fn rcp_offers(kind: Kind, passages: &[Passage]) -> Vec<u32> {
-    if kind != Kind::Rcp {
+fn rcp_offers(case: Case, passages: &[Passage]) -> Vec<u32> {
+    if case.kind != Kind::Rcp {
         return Vec::new();
     }
-    let config = traffic::config(kind);
+    let config = traffic::config(case);
     let ports = config.ports.iter().zip(0..).map(|(port, id)| {
         let (allocation, rate) = (port.allocation.unwrap(), port.link.rate.unwrap());
         let allocator = allocation.build(config.id, PortId(id), rate, config.base_rtt);
@@ -252,7 +252,7 @@ fn rcp_offers(kind: Kind, passages: &[Passage]) -> Vec<u32> {
             let shim = &mut passage.input[shim_in(&passage.input)].to_vec();
             load.backlog = report.waiting_bytes;
             let packet = Passing { flow: 0, shim };
-            allocator.on_arrival(arrival(&report), packet, size(passage), *load);
+            allocator.on_arrival(arrival(case, &report), packet, size(passage), *load);
             load.arrived += size(passage);
         }
         let mut probe = [0xff; size_of::<shim::Rcp>()];
@@ -266,7 +266,8 @@ fn rcp_offers(kind: Kind, passages: &[Passage]) -> Vec<u32> {
 
 /// Agreement means little unless the frames met every fate, and got many different rates. That
 /// depends on their timing, so a new recording that falls short is simply made again.
-fn assert_varied(kind: Kind, passages: &[Passage]) {
+fn assert_varied(case: Case, passages: &[Passage]) {
+    let kind = case.kind;
     let mut seen = BTreeMap::<String, usize>::new();
     for passage in passages {
         let report = passage.report();
@@ -289,17 +290,18 @@ fn assert_varied(kind: Kind, passages: &[Passage]) {
     let discards = ["malformed", "bad_checksum", "ttl_expired", "no_route"];
     let sent = ["port 0", "port 1", "port 2", "port 3", "marked"];
     for what in [&discards[..], &sent, &[drop]].concat() {
-        assert!(seen.remove(what).is_some(), "{kind:?}: no frame was {what}");
+        assert!(seen.remove(what).is_some(), "{case:?}: no frame was {what}");
     }
-    assert!(bound(kind) == 0 || seen.len() > 20, "{kind:?}: {seen:?}");
+    let is_varied = seen.len() >= case.fewest_rates();
+    assert!(bound(kind) == 0 || is_varied, "{case:?}: {seen:?}");
 }
 
-fn agrees_on_bmv2(kind: Kind, seed: u64, frames: usize) -> Option<Vec<Passage>> {
+fn agrees_on_bmv2(case: Case, seed: u64, frames: usize) -> Option<Vec<Passage>> {
     let [namespace] = have_bmv2().then(Namespace::several)??;
     let _shared = share_cores();
-    let (passages, totals) = exchange(&namespace, kind, seed, frames);
-    let twin = Twin::follow(kind, &passages).unwrap_or_else(|difference| panic!("{difference}"));
-    println!("{kind:?}, seed {seed}: rates within {} kb/s", twin.error);
+    let (passages, totals) = exchange(&namespace, case, seed, frames);
+    let twin = Twin::follow(case, &passages).unwrap_or_else(|difference| panic!("{difference}"));
+    println!("{case:?}, seed {seed}: rates within {} kb/s", twin.error);
     for (theirs, ours) in totals.iter().zip(twin.switch.ports()) {
         let (sent, counters) = (ours.link().counters().packets, ours.counters());
         let drops = |drops: &[(_, u64)]| drops.iter().map(|drop| drop.1).sum::<u64>();
@@ -315,41 +317,40 @@ fn agrees_on_bmv2(kind: Kind, seed: u64, frames: usize) -> Option<Vec<Passage>> 
     Some(passages)
 }
 
-fn recorded(kind: Kind) -> Vec<Passage> {
-    let lines = Recording::of(kind, "frames").lines();
+fn recorded(case: Case) -> Vec<Passage> {
+    let lines = case.recording().lines();
     lines.iter().map(|line| Passage::from_line(line)).collect()
 }
 
 #[test]
 fn every_program_does_on_bmv2_what_weirs_switch_does() {
-    for kind in Kind::all() {
-        // Most of PDQ's frames are echoes, or are told to pause.
-        let frames = if kind == Kind::Pdq { 1500 } else { 500 };
-        let Some(passages) = agrees_on_bmv2(kind, 1, frames) else {
+    for case in Case::all() {
+        let Some(passages) = agrees_on_bmv2(case, 1, case.frames()) else {
             return;
         };
-        Recording::of(kind, "frames").renew_if_asked(passages.iter().map(Passage::to_line));
+        case.recording()
+            .renew_if_asked(passages.iter().map(Passage::to_line));
     }
 }
 
 #[test]
 #[ignore = "takes some minutes"]
 fn they_agree_over_many_seeds() {
-    for kind in Kind::all() {
-        let runs = (2..6).map(|seed| agrees_on_bmv2(kind, seed, 4000));
+    for case in Case::all() {
+        let runs = (2..6).map(|seed| agrees_on_bmv2(case, seed, 4000));
         let Some(runs) = runs.collect::<Option<Vec<_>>>() else {
             return;
         };
-        assert_varied(kind, &runs.concat());
+        assert_varied(case, &runs.concat());
     }
 }
 
 #[test]
 fn weirs_switch_does_what_bmv2_was_recorded_to_do() {
-    for kind in Kind::all() {
-        let passages = recorded(kind);
-        assert_varied(kind, &passages);
-        if let Err(difference) = Twin::follow(kind, &passages) {
+    for case in Case::all() {
+        let passages = recorded(case);
+        assert_varied(case, &passages);
+        if let Err(difference) = Twin::follow(case, &passages) {
             panic!("{difference}");
         }
     }
@@ -357,17 +358,17 @@ fn weirs_switch_does_what_bmv2_was_recorded_to_do() {
 
 #[test]
 fn a_changed_mark_or_rate_is_noticed() {
-    for kind in Kind::all() {
-        let mut passages = recorded(kind);
+    for case in Case::all() {
+        let mut passages = recorded(case);
         let changeable = passages.iter_mut().find_map(|passage| {
-            let at = match bound(kind) {
+            let at = match bound(case.kind) {
                 0 => Ethernet::LEN + 1,
-                _ => rate_field(kind, &passage.input)?.end - 2,
+                _ => rate_field(case.kind, &passage.input)?.end - 2,
             };
             passage.report().admitted?;
             passage.output_mut().get_mut(at)
         });
         *changeable.unwrap() ^= 1;
-        assert!(Twin::follow(kind, &passages).is_err(), "{kind:?}");
+        assert!(Twin::follow(case, &passages).is_err(), "{case:?}");
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use weir_controller::bmv2::{Kind, PortTotals, Report, Switch};
+use weir_controller::bmv2::{PortTotals, Report, Switch};
 use weir_ports::{Backend, Driver, PortOptions, PortSpec};
 use weir_wire::{Frame, Io, Node, PortId, Time, Transit};
 
-use super::traffic::{self, ENVIRONMENT, PORTS, Traffic};
+use super::traffic::{self, Case, PORTS, Traffic};
 use super::{from_hex, start, to_hex};
 use crate::namespace::Namespace;
 
@@ -69,7 +69,7 @@ fn xor(a: &[u8], b: &[u8]) -> Vec<u8> {
 /// them, and each port's counters afterwards.
 pub(super) fn exchange(
     namespace: &Namespace,
-    kind: Kind,
+    case: Case,
     seed: u64,
     frames: usize,
 ) -> (Vec<Passage>, Vec<PortTotals>) {
@@ -82,11 +82,11 @@ pub(super) fn exchange(
         let opened = namespace.enter(|| driver.open(0, &spec, &PortOptions::default()));
         opened.unwrap();
     }
-    let mut process = start(namespace, kind, &theirs);
+    let mut process = start(namespace, case.kind, &theirs);
     let client = namespace.enter(|| process.connect()).unwrap();
-    let mut switch = Switch::load(client, &traffic::config(kind), ENVIRONMENT).unwrap();
+    let mut switch = Switch::load(client, &traffic::config(case), case.environment()).unwrap();
 
-    let mut traffic = Traffic::new(kind, seed);
+    let mut traffic = Traffic::new(case, seed);
     let (mut cables, mut due) = ([Cables::default()], Instant::now());
     let (mut inside, mut numbers) = (HashMap::new(), [0; PORTS as usize]);
     let mut passages = Vec::new();

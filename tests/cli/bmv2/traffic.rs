@@ -13,11 +13,72 @@ use weir_wire::header::shim::{self, Flags, Kbps, Shim};
 use weir_wire::header::{Ethernet, Ipv4};
 use weir_wire::{Bytes, LinkConfig, MAX_FRAME, PortId, Random, Rate, Span};
 
+use super::Recording;
+
 pub(super) const PORTS: u16 = 4;
 pub(super) const ENVIRONMENT: Environment = Environment {
     dilation: 100.0,
     relayed: true,
 };
+
+/// A program, and the network that it is tried in.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Case {
+    pub(super) kind: Kind,
+    /// Links of 5 to 63 Mb/s and round trips of up to 130 ms, where RCP's interval meets its cap.
+    is_slow: bool,
+}
+
+impl Case {
+    /// By how many times a slow case's links are slower, and its round trips longer.
+    const SLOWER: u64 = 40;
+    const LONGER: u64 = 1000;
+
+    pub(super) fn of(kind: Kind) -> Self {
+        let is_slow = false;
+        Self { kind, is_slow }
+    }
+
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        let (kind, is_slow) = (Kind::Rcp, true);
+        Kind::all().map(Self::of).chain([Self { kind, is_slow }])
+    }
+
+    /// A slow case's intervals span many pauses, so its links are slower on the wall too. Else they
+    /// would never be overloaded, and would always offer their whole rate.
+    pub(super) fn environment(self) -> Environment {
+        Environment {
+            dilation: ENVIRONMENT.dilation / self.if_slow(10) as f64,
+            ..ENVIRONMENT
+        }
+    }
+
+    /// Enough for many intervals and rates. Most of PDQ's frames are echoes, or are told to pause.
+    pub(super) fn frames(self) -> usize {
+        match self.kind {
+            _ if self.is_slow => 2000,
+            Kind::Pdq => 1500,
+            _ => 500,
+        }
+    }
+
+    /// Fewer different rates than this would prove little. A slow port offers one for each 64 frames.
+    pub(super) fn fewest_rates(self) -> usize {
+        if self.is_slow { 10 } else { 21 }
+    }
+
+    pub(super) fn recording(self) -> Recording {
+        let extension = match self.is_slow {
+            true => "slow.frames",
+            false => "frames",
+        };
+        Recording::of(self.kind, extension)
+    }
+
+    fn if_slow(self, factor: u64) -> u64 {
+        if self.is_slow { factor } else { 1 }
+    }
+}
 
 /// More than a port of [`config`] lists under PDQ.
 const FLOWS: usize = 12;
@@ -28,10 +89,11 @@ const SHIM: usize = IP + Ipv4::LEN;
 
 /// Ports 0 and 1 each have a host, and ports 2 and 3 share the routes around those. They differ in
 /// rate and in the unit of their depths.
-pub(super) fn config(kind: Kind) -> SwitchConfig {
+pub(super) fn config(case: Case) -> SwitchConfig {
+    let (kind, slower) = (case.kind, case.if_slow(Case::SLOWER));
     let port = |mbps: u64, buffer, ecn_threshold| PortConfig {
         link: LinkConfig {
-            rate: Some(Rate::from_bps(mbps * 1_000_000)),
+            rate: Some(Rate::from_bps(mbps * 1_000_000 / slower)),
             ..LinkConfig::default()
         },
         buffer,
@@ -59,7 +121,7 @@ pub(super) fn config(kind: Kind) -> SwitchConfig {
     SwitchConfig {
         id: 7,
         seed: 0xfeed_5eed_0123_4567,
-        base_rtt: Span::from_micros(40),
+        base_rtt: Span::from_micros(40) * case.if_slow(Case::LONGER),
         forwarding: Forwarding::Routed {
             routes: vec![route(0, 200, &[2, 3]), route(1, 1, &[0]), route(2, 2, &[1])],
             balance: match kind {
@@ -78,7 +140,7 @@ pub(super) fn config(kind: Kind) -> SwitchConfig {
 }
 
 pub(super) struct Traffic {
-    kind: Kind,
+    case: Case,
     random: Random,
     /// For each flow, the port by which its latest request left, and that request.
     answers: [Option<(PortId, Vec<u8>)>; FLOWS],
@@ -88,9 +150,9 @@ pub(super) struct Traffic {
 }
 
 impl Traffic {
-    pub(super) fn new(kind: Kind, seed: u64) -> Self {
+    pub(super) fn new(case: Case, seed: u64) -> Self {
         Self {
-            kind,
+            case,
             random: Random::new(seed, "differential", 0),
             answers: Default::default(),
             pace: Duration::ZERO,
@@ -112,14 +174,18 @@ impl Traffic {
     pub(super) fn frame(&mut self) -> (PortId, Vec<u8>) {
         let flow = self.random.below(FLOWS as u64) as usize;
         // Only an echo lets a PDQ flow go.
-        let echoes = if self.kind == Kind::Pdq { 0.5 } else { 0.3 };
+        let echoes = if self.case.kind == Kind::Pdq {
+            0.5
+        } else {
+            0.3
+        };
         let (port, mut frame) = match self.answers[flow].clone() {
             Some((port, request)) if self.random.chance(echoes) => (port, echo(request)),
             _ => (PortId(flow as u16 % PORTS), self.request(flow)),
         };
         if self.random.chance(0.25) {
             self.spoil(&mut frame);
-            if self.kind == Kind::Rcp && self.made < SANE_RTTS {
+            if self.case.kind == Kind::Rcp && self.made < SANE_RTTS {
                 let high_bytes = frame.iter_mut().skip(SHIM + 8).take(2);
                 high_bytes.for_each(|byte| *byte = 0);
             }
@@ -164,7 +230,7 @@ impl Traffic {
     }
 
     fn shim(&mut self, flow: usize) -> Vec<u8> {
-        let tag = match self.kind {
+        let tag = match self.case.kind {
             Kind::Rcp => shim::Rcp::TAG,
             Kind::D3 => shim::D3::TAG,
             Kind::Pdq => shim::Pdq::TAG,
@@ -184,7 +250,8 @@ impl Traffic {
         bytes[..2].copy_from_slice(&[tag, flags.bits()]);
 
         let mut below = |bound| shim::saturating(self.random.below(bound));
-        let rtt = shim::Nanos(below(100_000) + 30_000);
+        let longer = self.case.if_slow(Case::LONGER) as u32;
+        let rtt = shim::Nanos((below(100_000) + 30_000) * longer);
         if let Some(shim) = shim::Ranked::view_mut(&mut bytes) {
             shim.rank = below(1 << (4 + flow));
         } else if let Some(shim) = shim::Rcp::view_mut(&mut bytes) {
