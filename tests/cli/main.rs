@@ -39,6 +39,7 @@ mod report;
 mod run;
 mod soak;
 mod sockets;
+mod spread;
 mod sshd;
 mod support;
 mod sweep;

@@ -135,28 +135,6 @@ fn pdq_and_d3_meet_the_deadlines_that_rcp_misses() {
 }
 
 #[test]
-fn pfabrics_short_flows_end_twice_as_fast_as_under_drop_tail() {
-    if !have_bmv2() {
-        return;
-    }
-    let folder = Folder::with_scenario(include_str!("../../../examples/short-among-long.toml"));
-    let options = [
-        "",
-        "--set switch.queue=drop-tail",
-        "--set transport.kind=reno",
-    ];
-    // Flows without a size all have one rank, so admission by rank lets them fill the FIFO.
-    let sized = "--set traffic.0.kind=flow --set traffic.0.bytes=40MB";
-    let [ranked, unranked, reno] = options.map(|options| {
-        let summary = run(&folder, &format!("{sized} {options}"));
-        assert_eq!(summary["flows"]["completed"], 60);
-        number(&summary, "/size_classes/0/fct_ns/mean")
-    });
-    println!("short flows: {ranked} ns; under drop-tail {unranked} ns, and with Reno {reno} ns");
-    assert!(2.0 * ranked <= unranked.min(reno));
-}
-
-#[test]
 fn flows_go_round_a_link_that_fails() {
     if !have_bmv2() {
         return;
