@@ -95,10 +95,14 @@ fn ctl_reads_the_switches_of_a_run_and_cannot_change_them() {
     if !have_bmv2() {
         return;
     }
+    // Taken before the run starts: waiting for the cores later could outlast it.
+    let _alone = cores_to_myself();
     let folder = Folder::with_scenario(INCAST);
     let (mut run, _) = running(&folder);
-    let [shown, changed] = ["--json", "set --buffer 5pkt"]
-        .map(|action| folder.weir(&format!("ctl --control ctl.sock {action}")));
+    let [shown, changed] = ["--json", "set --buffer 5pkt"].map(|action| {
+        let mut command = folder.command(&format!("ctl --control ctl.sock {action}"));
+        Ended::from(command.output().unwrap())
+    });
     run.kill().unwrap();
     run.wait().unwrap();
     let snapshot = shown.with_status(0).json();
