@@ -1,8 +1,9 @@
 //! Flows that wait for htsim's triggers, with real packets.
 
+use crate::bmv2::have_bmv2;
 use crate::cluster::whole;
 use crate::linux_hosts::Lab;
-use crate::live::have_root;
+use crate::live::{have_root, valid_run};
 use crate::support::{Folder, cores_to_myself};
 
 const SCENARIO: &str = "topology = { kind = 'star', hosts = 3, rate = '50Mbps', delay = '1ms' }
@@ -53,6 +54,16 @@ fn triggers_run_with_real_packets() {
             .command(&format!("run scenario.toml {options}"))
             .output();
         whole(output.unwrap().into());
+        assert_chained(&folder);
+    }
+}
+
+#[test]
+fn triggers_run_on_bmv2() {
+    if have_bmv2() {
+        let folder = Folder::with_scenario(SCENARIO);
+        folder.write("chain.cm", CHAIN);
+        valid_run(&folder, "--target bmv2 --out out");
         assert_chained(&folder);
     }
 }
