@@ -8,6 +8,7 @@ use weir_wire::{Frame, Io, Mtu, Node, PortId, Time, Transit};
 use crate::device::{BATCH, Device, Elsewhere};
 use crate::health::Health;
 use crate::interface::Interface;
+use crate::packet::{BUFFER_SIZE, MAX_BUFFERS};
 use crate::pool::{self, Pool};
 use crate::port::Port;
 use crate::xdp::{self, Umem};
@@ -65,7 +66,7 @@ impl Shared {
 
 impl Driver {
     /// The largest pool: 4 GiB of the usual buffers.
-    pub const MAX_BUFFERS: usize = 1 << 21;
+    pub const MAX_BUFFERS: usize = MAX_BUFFERS;
 
     /// Time enough for a link to come up. Copper takes several seconds to negotiate.
     pub const CARRIER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -103,7 +104,7 @@ impl Driver {
 
     /// How many times the usual 2 KiB a buffer takes at `mtu`: 1, 2, 4 or 8.
     pub fn buffer_scale(mtu: Mtu) -> usize {
-        pool::buffer_size_for(mtu) / pool::BUFFER_SIZE
+        pool::buffer_size_for(mtu) / BUFFER_SIZE
     }
 
     /// The MTU that it was made for.

@@ -5,7 +5,8 @@ use std::net::Ipv4Addr;
 
 use weir_wire::Mtu;
 
-use crate::{Backend, Driver, IoMode, PortSpec};
+use crate::packet::MAX_BUFFERS;
+use crate::{Backend, IoMode, PortSpec};
 
 /// A failure of a port or of its driver. Each message names the remedy, where there is one.
 #[derive(Debug, thiserror::Error)]
@@ -110,7 +111,7 @@ pub enum PortError {
     #[error(
         "{0} packet buffers are needed, and the limit is {limit}; \
          use smaller queues, shorter delays or fewer ports",
-        limit = Driver::MAX_BUFFERS
+        limit = MAX_BUFFERS
     )]
     TooManyBuffers(usize),
     #[error("the packet pool is too small for the rings of {0}; make it larger")]

@@ -7,7 +7,11 @@ use weir_wire::Frame;
 use weir_wire::header::Ethernet;
 
 use crate::dpdk;
-use crate::pool::BUFFER_SIZE;
+
+/// The usual size of a buffer: the least that AF_XDP allows.
+pub(crate) const BUFFER_SIZE: usize = 2048;
+/// The most such buffers in a pool, whose offsets are 32 bits.
+pub(crate) const MAX_BUFFERS: usize = 1 << 21;
 
 /// The two MAC addresses, after which a VLAN tag stands.
 pub(crate) const ADDRESSES: usize = 12;

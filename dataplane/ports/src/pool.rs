@@ -10,10 +10,9 @@ use weir_wire::{Frame, Mtu};
 
 use crate::Packet;
 use crate::dpdk::Mempool;
+use crate::packet::BUFFER_SIZE;
 use crate::sys::Mapping;
 
-/// The usual size of a buffer: the least that AF_XDP allows.
-pub(crate) const BUFFER_SIZE: usize = 2048;
 /// The size that some cards need. The frames in it are no longer.
 const LARGE_BUFFER_SIZE: usize = 4096;
 

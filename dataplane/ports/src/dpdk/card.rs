@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use weir_dpdk_sys as sys;
 
-use super::eal::Control;
+use super::lock::Control;
 use crate::{Backend, PortError, PortSpec, pci};
 
 /// A port of a card, written `ADDRESS[/NUMBER][,ARGUMENTS]`.

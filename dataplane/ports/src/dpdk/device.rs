@@ -8,8 +8,8 @@ use std::time::Instant;
 use weir_dpdk_sys as sys;
 use weir_wire::{Bytes, Frame, Rate, wire_size};
 
+use super::ethdev::Ethdev;
 use super::fence::Fence;
-use super::open::Ethdev;
 use crate::backlog::Backlog;
 use crate::device::{BATCH, Device, Link};
 use crate::pool::Pool;

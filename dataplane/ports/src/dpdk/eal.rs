@@ -2,11 +2,11 @@
 
 use std::cmp::Reverse;
 use std::ffi::{CStr, CString, c_char, c_int};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use weir_dpdk_sys as sys;
 
 use super::card::Card;
+use super::lock::control;
 use crate::pci::Sysfs;
 use crate::{PortError, PortSpec, allowed_cores};
 
@@ -19,23 +19,6 @@ const MEMORY: &[&str] = &[
     "--in-memory",
     "--single-file-segments",
 ];
-
-/// A lock held during control calls, few of which are thread-safe.
-pub(super) type Control = MutexGuard<'static, State>;
-
-pub(super) struct State {
-    started: bool,
-    /// The ports that are open, so that none is opened twice.
-    pub(super) open_ports: Vec<u16>,
-}
-
-pub(super) fn control() -> Control {
-    static STATE: Mutex<State> = Mutex::new(State {
-        started: false,
-        open_ports: Vec::new(),
-    });
-    STATE.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Starts DPDK for `ports`, unless it has been started.
 pub(crate) fn start(ports: &[PortSpec], given: &[String]) -> Result<(), PortError> {

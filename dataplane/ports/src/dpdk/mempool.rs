@@ -9,7 +9,8 @@ use weir_dpdk_sys as sys;
 use weir_wire::Frame;
 use weir_wire::header::{Ethernet, Ipv4, Tcp};
 
-use super::eal::{self, Control};
+use super::eal;
+use super::lock::Control;
 use crate::sys::Mapping;
 use crate::{Packet, PortError};
 

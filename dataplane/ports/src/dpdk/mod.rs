@@ -3,7 +3,9 @@
 mod card;
 mod device;
 mod eal;
+mod ethdev;
 mod fence;
+mod lock;
 mod mempool;
 mod open;
 
