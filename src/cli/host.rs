@@ -188,7 +188,8 @@ pub(crate) fn execute(args: Args) -> Result<(), Failure> {
             return ControlFlow::Continue(end.min(application.deadline()));
         }
         stopping = Some((application.totals(host), now));
-        // A peer with a hole challenges the first reset, and takes only the next (RFC 5961, 3.2).
+        // Wait for challenge ACKs: a peer with a hole rejects the first reset, and accepts only the
+        // next (RFC 5961, 3.2).
         lingers = !matches!(done, Ok(true)) && host.connection_count() > 0;
         host.abort_all(now);
         ControlFlow::Continue(now)

@@ -68,7 +68,8 @@ pub(crate) fn execute(args: Args) -> Result<(), Failure> {
         "sim" => format!("lab-{}", kit.name()).into(),
         _ => format!("lab-{}-{target}", kit.name()).into(),
     });
-    // Only a folder made here may be removed. `missing/../old` does not exist, yet leads to one.
+    // Only a folder created here may be removed. Testing for existence would not do:
+    // `missing/../old` does not exist, yet leads to a folder once `missing` is made.
     let is_new = std::fs::create_dir(out).is_ok();
     for edited in kit.write(out)? {
         let path = out.join(edited);

@@ -101,7 +101,7 @@ pub struct Program {
     json: Cow<'static, str>,
 }
 
-/// As much of BMv2's JSON as tells whether the controller can drive it.
+/// The parts of BMv2's JSON that show whether the controller can drive the program.
 #[derive(Deserialize)]
 struct Outline {
     register_arrays: Vec<Named>,

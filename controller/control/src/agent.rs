@@ -1,8 +1,8 @@
 //! [`Control`] of switches that belong to a packet loop.
 //!
-//! The [`Agent`] does all that takes time on its caller's thread, and leaves a job in a slot. Between
-//! turns the loop's [`Attendant`] reads one flag; if that is set, it copies counters into the job's
-//! lists. It never waits for the slot, and wakes nobody: the agent polls.
+//! The [`Agent`] does the slow work on its caller's thread, and leaves a job in a shared slot.
+//! Between turns, the loop's [`Attendant`] reads one flag; if it is set, it copies counters into
+//! the job. The loop never blocks on the slot and wakes no thread: the agent polls.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -19,10 +19,10 @@ use crate::change::{Plugins, check_features};
 use crate::{Change, Control, Counts, Described, Error, NamedRoute, frames_held};
 use crate::{PortState, Routing, Snapshot, SwitchState};
 
-/// How long the loop may take to come by. An idle one sleeps for 100 ms at a time.
+/// How long to wait for the packet loop to take a job. An idle loop sleeps 100 ms at a time.
 const PATIENCE: Duration = Duration::from_secs(1);
 const POLL_EVERY: Duration = Duration::from_millis(2);
-/// However many clients ask, the loop gets a job no more often than this.
+/// The least interval between two jobs, however many clients ask.
 const REST: Duration = Duration::from_millis(20);
 
 /// What clients may do.
@@ -33,7 +33,7 @@ pub enum Access {
     Watch,
     /// Also change them.
     Change {
-        /// The most that [`frames_held`] may become for any one.
+        /// The limit on [`frames_held`] for any one switch.
         frames: usize,
     },
 }

@@ -284,7 +284,8 @@ pub(crate) fn check_features(new: &SwitchConfig, features: &SwitchFeatures) -> R
 
 /// How many frames the queues and delay lines of a switch can hold.
 pub fn frames_held(config: &SwitchConfig) -> usize {
-    // Room for nothing but the least frames takes 25 times the memory, so that is capped.
+    // A byte limit filled with minimum-size frames would take 25 times the memory, so the count is
+    // capped.
     let frames_in = |depth| match depth {
         Depth::Packets(packets) => u64::from(packets),
         Depth::Bytes(bytes) => (bytes.0 / MAX_FRAME as u64).max((bytes.0 / 60).min(1 << 16)),

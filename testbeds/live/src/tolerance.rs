@@ -6,16 +6,16 @@ use weir_scenario::records::{LiveConditions, Records, Status};
 use weir_scenario::{Plan, PlannedFlow};
 use weir_wire::{Bytes, Mtu, Rate, Span};
 
-/// A round trip of the latest 1% of frames may grow by one part in this many.
+/// Lateness at the 99th percentile may lengthen a round trip by one part in this many.
 const P99_PARTS: u64 = 5;
 /// The mean round trip may grow by one part in this many, which keeps a flow well within 10%.
 const MEAN_PARTS: u64 = 15;
 /// One stall may lengthen a flow by one part in this many.
 const STALL_PARTS: u64 = 10;
-/// Late frames arrive in a bunch, which may add this many frames to a queue.
+/// Late frames arrive in a burst, which may add this many frames to a queue.
 pub(crate) const BUNCH: u64 = 4;
 
-/// The lateness on one hop that a plan's traffic bears, in scenario time.
+/// The lateness per hop that a plan's traffic tolerates, in scenario time.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tolerance {
     /// For the mean of all frames.
@@ -25,7 +25,7 @@ pub(crate) struct Tolerance {
 }
 
 impl Tolerance {
-    /// The most exacting flow decides: that with the least round trip for each of its hops.
+    /// The most sensitive flow decides: the one with the shortest round trip per hop.
     pub(crate) fn of(plan: &Plan) -> Self {
         let (mut mean, mut p99) = (Span::MAX, Span::MAX);
         let (mut fastest, mut payload, mut frames) = (Rate::ZERO, 0.0, 0.0);
@@ -53,10 +53,11 @@ impl Tolerance {
         Self { mean, p99 }
     }
 
-    /// The limits of a run that gave `records`, for the mean, the 99th percentile and the maximum.
+    /// The limits on mean, 99th-percentile and maximum lateness for a run that gave `records`.
     ///
-    /// However few frames a stall meets, it delays every flow then running. So it is held against
-    /// the quickest flows that completed, leaving out the 1% that no reported percentile rests on.
+    /// A stall delays every running flow, however few frames it affects. So the maximum is compared
+    /// with the quickest completed flows, leaving out the quickest 1%, on which no reported
+    /// percentile rests.
     pub(crate) fn limits(self, records: &Records) -> Limits {
         let times = records.flows.iter().filter_map(|flow| match flow.status {
             Status::Completed(end) => Some(end - flow.start?),

@@ -12,7 +12,8 @@ use crate::search::{Trial, search};
 use crate::{Ends, Generator, Limit, Load, Outcome, Pace, Policy, Sizes, Throughput};
 
 const RECEIVER: PortId = PortId(1);
-/// Latency is measured at this share of the rate found. At the rate itself, it is that of full rings.
+/// Latency is measured at this share of the zero-loss rate. At the full rate it would only show
+/// full rings.
 const LATENCY_LOAD: f64 = 0.5;
 
 /// How to search.

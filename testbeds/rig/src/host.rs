@@ -31,7 +31,8 @@ use crate::measure::PortWatch;
 use crate::traces::Tracing;
 use crate::{Cadence, Progress, Schedule, Stack};
 
-/// What a connection is for. That of a flow's receiver needs no entry, unless a trigger waits for it.
+/// What a connection is for. A receiver's connection has no role, unless a trigger waits for its
+/// flow.
 #[derive(Clone, Copy, Debug)]
 enum Role {
     Sends {
@@ -55,7 +56,7 @@ enum Role {
 /// A host of a [`Rig`](crate::Rig).
 pub struct HostNode<'p, S = Host> {
     host: S,
-    /// The earliest of the agenda, the ledger's next wake-up and the agent's deadline.
+    /// The earliest of the next action, the flow log's next wake-up and the agent's deadline.
     next_duty: Time,
     plan: &'p Plan,
     id: NodeId,
@@ -76,7 +77,7 @@ pub struct HostNode<'p, S = Host> {
 }
 
 impl<'p, S: Stack> HostNode<'p, S> {
-    /// Every host of the plan, each with its agenda.
+    /// Every host of the plan, each with its actions scheduled.
     pub(crate) fn all(
         plan: &'p Plan,
         progress: &Arc<Progress>,
@@ -239,7 +240,8 @@ impl<'p, S: Stack> HostNode<'p, S> {
         }
     }
 
-    /// A connection that has just failed says so by its own event, so errors need no answer here.
+    /// Closes a connection. One that has just failed is reported by its own event, so errors are
+    /// ignored.
     fn close(&mut self, now: Time, connection: ConnectionId) {
         let _ = self.host.close(now, connection);
     }

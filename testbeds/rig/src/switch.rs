@@ -19,7 +19,7 @@ pub struct SwitchNode<'p, F> {
     id: NodeId,
     /// The earliest of the next event, the end of the warm-up, the next wake-up and the next poll.
     next_duty: Time,
-    /// The earlier of that and the next reading, which is no deadline.
+    /// The earlier of `next_action` and the next reading. A reading is not a deadline.
     next_stop: Time,
     events: VecDeque<&'p Event>,
     warmup_end: Time,
@@ -121,7 +121,7 @@ impl<'p, F: Frame> SwitchNode<'p, F> {
         }
     }
 
-    /// Makes the stop that is due. No frame arrives before `quiet_until`.
+    /// Takes the reading that is due. No frame arrives before `quiet_until`.
     fn take_readings(&mut self, quiet_until: Time) {
         self.readings.make_stop(|stop| {
             let ports = self.switch.ports_mut().iter_mut().zip(&mut self.watches);

@@ -1,4 +1,4 @@
-//! A checked scenario: everything that a target needs, with nothing left to go wrong.
+//! A checked scenario: everything that a target needs to run it.
 
 mod coflow;
 mod linux_host;

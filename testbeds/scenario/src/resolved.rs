@@ -29,7 +29,7 @@ impl Resolved {
     }
 }
 
-/// Leaves the files out, so that a plan shows only what they mean.
+/// Omits the files, so that a plan's debug output does not depend on how they were written.
 impl std::fmt::Debug for Resolved {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Resolved").finish_non_exhaustive()

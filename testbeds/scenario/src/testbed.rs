@@ -1,4 +1,4 @@
-//! What a network that stays up without its traffic cannot heed of its scenario.
+//! Warnings about the parts of a scenario that `weir up` ignores.
 
 use weir_hoststack::Protocol;
 

@@ -32,7 +32,8 @@ impl Sweep {
         if today.resolved().toml.lines().any(|line| line == format)
             && self.registry.load(file(first), &[]).ok()?.resolved().toml == written
         {
-            // This Weir wrote it, so it is the scenario that has changed.
+            // This version of Weir wrote the run, so the difference is a real change of the
+            // scenario.
             return None;
         }
 

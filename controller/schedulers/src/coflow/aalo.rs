@@ -48,7 +48,8 @@ impl Aalo {
     }
 
     fn queue_of(&self, coflow: &Active) -> usize {
-        // Half a byte allows for rounding, so that a coflow sinks at the very time foreseen.
+        // Half a byte of slack for rounding, so that a coflow is demoted at exactly the predicted
+        // time.
         let passed = |&threshold: &f64| threshold <= coflow.sent + 0.5;
         self.thresholds.partition_point(passed)
     }

@@ -1,6 +1,6 @@
-//! The hosts' links, and the two ways to share them: in step, and max-min fair.
+//! The hosts' links, and two ways to share them: MADD and max-min fairness.
 //!
-//! The work of each call grows with the flows that it is given, not with the number of links.
+//! The cost of each call grows with the flows that it is given, not with the number of links.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -9,10 +9,10 @@ use weir_wire::Rate;
 
 use super::{Active, Demand};
 
-/// A link with less than this share free is full, and the rest is rounding.
+/// A link with less than this share free counts as full: the remainder is rounding error.
 const ROUNDING: f64 = 1e-9;
 
-/// The claims on one link while it is being filled.
+/// The state of one link during progressive filling.
 #[derive(Clone, Copy, Default)]
 struct Filling {
     /// The flows whose rates are still rising, and their weight.
@@ -185,8 +185,8 @@ impl Fabric {
         }
     }
 
-    /// Takes the links in the order in which they fill up. A link's level only rises as others
-    /// fill, so a stale entry of the heap is found out when it comes first.
+    /// Finds each link's fair share, taking links in the order in which they saturate. A share only
+    /// rises as other links fill, so stale heap entries are detected when they are popped.
     fn find_levels(&mut self) {
         // Floats that are not negative are ordered as their bits are.
         let entry = |fabric: &Self, link: u16| {

@@ -96,7 +96,7 @@ pub struct Membership {
     pub coflow: usize,
     /// How many flows it has, started or not.
     pub width: usize,
-    /// When it should end. Its first flow's word counts.
+    /// The coflow's deadline. The value given with its first flow is the one used.
     pub deadline: Option<Time>,
 }
 

@@ -1,6 +1,6 @@
-//! Varys (Chowdhury, Zhong and Stoica, SIGCOMM 2014). The fabric goes, in this order, to the
-//! deadlines that were promised, to the starved, to the smallest bottlenecks, and to whoever can
-//! use the rest.
+//! Varys (Chowdhury, Zhong and Stoica, SIGCOMM 2014). Bandwidth goes first to admitted coflows with
+//! deadlines, then to starved coflows, then by smallest bottleneck (SEBF), and the rest to
+//! backfilling.
 
 use std::ops::RangeInclusive;
 
@@ -33,8 +33,8 @@ pub(super) static VARYS: SchedulerType = SchedulerType::new(
     |values| Box::new(Varys::new(values.get(&PATIENCE), values.get(&RELIEF))),
 );
 
-/// A coflow that needs a link with no more than this share free is skipped. Else the few packets by
-/// which real flows fall out of step would decide which coflows count as served.
+/// A coflow is skipped if a link that it needs has no more than this share free. Without the
+/// margin, a skew of a few packets between real flows would decide which coflows count as served.
 const SLIVER: f64 = 0.01;
 
 struct Varys {
@@ -55,7 +55,8 @@ impl Varys {
         }
     }
 
-    /// When the next relief is due. Reliefs lie T apart, so they take at most δ in T + δ.
+    /// When starved coflows next go first. These periods lie T apart, so they take at most δ in T +
+    /// δ.
     fn next_relief(&self, coflows: &[Active]) -> Time {
         let since = coflows.iter().map(|coflow| coflow.waiting_since).min();
         since.unwrap_or(Time::NEVER).max(self.relief_end) + self.patience
@@ -69,7 +70,7 @@ impl Varys {
             self.relief_end = now + self.relief;
         }
         if now < self.relief_end {
-            // The starved are equals, however many flows each has.
+            // Starved coflows get equal shares, however many flows each has.
             let weight = |coflow: &Active| match self.starved.binary_search(&coflow.name) {
                 Ok(_) => (coflow.flows.len() as f64).recip(),
                 Err(_) => 0.0,
@@ -80,12 +81,12 @@ impl Varys {
     }
 }
 
-/// Paces the admitted coflows to their deadlines, and admits each new one that fits beside them.
-/// A coflow never needs more than it did before, so no later arrival can break a promise.
+/// Admission control: paces admitted coflows to their deadlines, and admits each new one that fits
+/// beside them. An admitted coflow's demand never grows, so later arrivals cannot make it miss.
 fn keep_promises(now: Time, coflows: &mut [Active], fabric: &mut Fabric) {
     for standing in [Some(true), None] {
         for coflow in coflows.iter_mut() {
-            // Nothing is promised until all flows are known.
+            // A coflow is not admitted until all its flows are known.
             let is_next = coflow.admitted == standing && coflow.to_come == 0;
             let Some(deadline) = coflow.deadline.filter(|_| is_next) else {
                 continue;
@@ -101,7 +102,7 @@ fn keep_promises(now: Time, coflows: &mut [Active], fabric: &mut Fabric) {
 
 /// SEBF: smallest effective bottleneck first.
 fn serve_smallest_first(coflows: &mut [Active], fabric: &mut Fabric) {
-    // In whole nanoseconds, so that arrival and not rounding decides between equals.
+    // Rounded to nanoseconds, so that ties are broken by arrival and not by floating-point error.
     let bottleneck =
         |coflow: &Active| (fabric.time_alone(&coflow.flows, |flow| flow.left) * 1e9).round() as u64;
     let mut order: Vec<(u64, usize)> = coflows.iter().map(bottleneck).zip(0..).collect();

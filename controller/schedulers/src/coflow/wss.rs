@@ -15,7 +15,7 @@ struct Wss;
 
 impl Scheduler for Wss {
     fn schedule(&mut self, _: Time, coflows: &mut [Active], fabric: &mut Fabric) -> Time {
-        // Coflows are equals: each weighs as much as any other on its own busiest link.
+        // Weights are scaled so that every coflow has the same weight on its own busiest link.
         let scale = |coflow: &Active| fabric.time_alone(&coflow.flows, |flow| flow.size).recip();
         let scales: Vec<f64> = coflows.iter().map(scale).collect();
         fabric.fill_by_weight(coflows, |coflow, flow| flow.size * scales[coflow]);

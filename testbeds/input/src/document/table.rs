@@ -1,4 +1,4 @@
-//! Reads the keys of one table, and writes down each value that it settles on.
+//! Reads the keys of one table, and records each resolved value.
 
 use super::{Choice, Entry, Form, Node, Value, Written, quote};
 use crate::error::Place;

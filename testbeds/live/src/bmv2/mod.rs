@@ -72,7 +72,7 @@ impl Setup {
         })
     }
 
-    /// Probes the queues of a build whose version does not vouch for them.
+    /// Probes the queues, if the version does not prove that their order is right.
     fn probe_if_needed(&self) -> Result<(), Error> {
         match self.installation.needs_probe {
             true => self.installation.probe(),

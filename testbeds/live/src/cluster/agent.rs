@@ -1,4 +1,5 @@
-//! The far end of a cluster run: obeys the controller on stdin and stdout, and never outlives it.
+//! The agent on each machine of a cluster run. It takes orders on stdin, replies on stdout, and
+//! exits if the controller is lost.
 
 use std::{io, thread};
 

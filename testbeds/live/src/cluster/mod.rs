@@ -119,7 +119,7 @@ pub fn measure(
     }
 
     let mut problems = Vec::new();
-    // The nodes answer at different moments, so only two quiet polls in a row prove the end.
+    // Nodes answer at different moments, so the run has ended only after two quiet polls in a row.
     let mut quiet_polls = 0;
     while quiet_polls < 2 && problems.is_empty() {
         std::thread::sleep(POLL_EVERY);
@@ -144,7 +144,7 @@ pub fn measure(
     let parts = parts.into_iter().map(|(_, part)| part).collect();
     let endings = problems.len();
     let mut records = gather::merge(plan, parts, dilation, problems);
-    // A lost carrier explains the lost frames, so it stands before them.
+    // A lost carrier explains the lost frames, so it is listed first.
     (records.conditions.problems).splice(endings..endings, notices.problems);
     let warnings = &mut records.conditions.warnings;
     warnings.splice(..0, notices.warnings);

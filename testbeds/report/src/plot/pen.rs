@@ -103,7 +103,7 @@ impl Pen {
         Self { opacity, ..self }
     }
 
-    /// Tells apart pens that are alike by strength, dashes and symbols, and leaves their hue.
+    /// Makes equal pens distinct by opacity, dashes and symbols. Their hue stays.
     pub(crate) fn distinguish(pens: &[Self]) -> Vec<Self> {
         const DASHES: [&str; 4] = ["", "7 3", "2 3", "9 3 2 3"];
         const SHAPES: [Shape; 5] = [
