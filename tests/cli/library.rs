@@ -89,7 +89,7 @@ fn bad_input_is_refused_before_anything_runs() {
         (sim().parse(INCAST, &["transport=dctpc"]).err(), "`dctcp`"),
         (sim().dilation(10.0).run(&plan).err(), "a live run"),
         (Runner::new(Target::Cluster).run(&plan).err(), "inventory"),
-        (sim().sweep(&sweep, folder.path("out")).err(), "KEY="),
+        (sim().sweep(&sweep, folder.path("out")).err(), "its values"),
         ("ns3".parse::<Target>().err(), "one of sim, fluid, xdp"),
     ] {
         let refusal = refusal.expect(words);
