@@ -15,6 +15,7 @@ const USUAL_BUFFER: Depth = Depth::Packets(250);
 const USUAL_RTT: Span = Span::from_millis(1);
 
 /// A [`Control`] of one or more BMv2 switches that run Weir's programs.
+#[doc(alias("Controller", "simple_switch_CLI"))]
 pub struct Panel {
     members: Vec<Member>,
     read_only: bool,

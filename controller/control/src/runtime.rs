@@ -16,6 +16,7 @@ pub struct RuntimeFolder(PathBuf);
 
 /// A lock file that tells other processes about this one. It stays locked while this process lives.
 #[derive(Debug)]
+#[doc(alias("lock file", "pidfile"))]
 pub struct Note {
     path: PathBuf,
     _lock: File,

@@ -4,6 +4,7 @@ use crate::{Change, Control, Counts, Error, Snapshot};
 
 /// The workers of one switch, as one [`Control`]. They share their settings, and their counters are
 /// summed.
+#[doc(alias("workers"))]
 pub struct Team<C>(pub Vec<C>);
 
 fn add(sum: &mut Counts, part: Counts) {

@@ -15,6 +15,7 @@ pub const MAX_LINKS: usize = 32_768;
 
 /// The properties of a link, alike in both directions.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[doc(alias("link"))]
 pub struct Cable {
     /// The line rate.
     pub rate: Rate,

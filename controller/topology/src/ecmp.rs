@@ -12,7 +12,7 @@
 use weir_wire::{PortId, Random};
 
 use crate::Topology;
-use crate::paths::{Funnel, Hop};
+use crate::paths::{Hop, PathsTo};
 
 /// The largest noise. With [`HEAVY`], the weight of the longest path still fits 32 bits.
 const NOISE: u32 = (1 << 16) - 1;
@@ -75,20 +75,20 @@ impl Buckets {
         }
     }
 
-    /// Finds, in every bucket, each switch's lightest path down `funnel`.
-    pub(crate) fn choose(&mut self, funnel: &Funnel) {
-        let end = funnel.nearest_first[0];
+    /// Finds, in every bucket, each switch's lightest path down `paths_to`.
+    pub(crate) fn choose(&mut self, paths_to: &PathsTo) {
+        let end = paths_to.nearest_first[0];
         self.path_weights[end * self.count..][..self.count].fill(0);
-        self.choose_for(funnel, &funnel.nearest_first[1..]);
+        self.choose_for(paths_to, &paths_to.nearest_first[1..]);
     }
 
     /// As [`Buckets::choose`], for `switches` alone. Their next hops must have been chosen already.
-    pub(crate) fn choose_for(&mut self, funnel: &Funnel, switches: &[usize]) {
+    pub(crate) fn choose_for(&mut self, paths_to: &PathsTo, switches: &[usize]) {
         let count = self.count;
         let row = |switch: usize| switch * count..(switch + 1) * count;
         let mut lightest = vec![0; count];
         for &switch in switches {
-            let hops = &funnel.hops[switch];
+            let hops = &paths_to.hops[switch];
             lightest.copy_from_slice(&self.path_weights[row(hops[0].to)]);
             self.choices[row(switch)].fill(0);
             for (hop, position) in hops.iter().zip(0..).skip(1) {
@@ -109,9 +109,9 @@ impl Buckets {
                     continue;
                 }
                 for bucket in 0..count {
-                    let held = || self.hop(funnel, switch, bucket).to;
+                    let held = || self.hop(paths_to, switch, bucket).to;
                     if weights[bucket] == lightest[bucket]
-                        && self.wins_tie(funnel, bucket, hop.to, held())
+                        && self.wins_tie(paths_to, bucket, hop.to, held())
                     {
                         self.choices[switch * count + bucket] = position;
                     }
@@ -126,28 +126,34 @@ impl Buckets {
     /// Of two paths of equal weight, the winner is the one with the lowest-numbered switch that
     /// the other lacks, which is again the same from either end.
     #[cold]
-    fn wins_tie(&self, funnel: &Funnel, bucket: usize, challenger: usize, holder: usize) -> bool {
+    fn wins_tie(
+        &self,
+        paths_to: &PathsTo,
+        bucket: usize,
+        challenger: usize,
+        holder: usize,
+    ) -> bool {
         let mut at = [challenger, holder];
         let mut lowest = at;
         while at[0] != at[1] {
             lowest = [lowest[0].min(at[0]), lowest[1].min(at[1])];
-            at = at.map(|switch| self.hop(funnel, switch, bucket).to);
+            at = at.map(|switch| self.hop(paths_to, switch, bucket).to);
         }
         lowest[0] < lowest[1]
     }
 
-    fn hop(&self, funnel: &Funnel, switch: usize, bucket: usize) -> Hop {
-        funnel.hops[switch][usize::from(self.choices[switch * self.count + bucket])]
+    fn hop(&self, paths_to: &PathsTo, switch: usize, bucket: usize) -> Hop {
+        paths_to.hops[switch][usize::from(self.choices[switch * self.count + bucket])]
     }
 
     /// The ports that [`Buckets::choose`] gave a switch, in the shortest list that maps every
     /// hash the same way.
-    pub(crate) fn ports(&self, funnel: &Funnel, switch: usize) -> Vec<PortId> {
+    pub(crate) fn ports(&self, paths_to: &PathsTo, switch: usize) -> Vec<PortId> {
         let choices = &self.choices[switch * self.count..][..self.count];
         let runs = choices.chunk_by(|a, b| a == b).map(<[u16]>::len);
         let buckets = (0..self.count).step_by(runs.fold(0, gcd));
         buckets
-            .map(|bucket| self.hop(funnel, switch, bucket).port)
+            .map(|bucket| self.hop(paths_to, switch, bucket).port)
             .collect()
     }
 }
@@ -175,9 +181,9 @@ mod tests {
         let mut buckets = Buckets::new(&topology);
         buckets.weights.fill(1);
         let mut path = |from, to| {
-            let funnel = Mesh::new(&topology, &[]).toward(to);
-            buckets.choose(&funnel);
-            let next = |&at: &usize| (at != to).then(|| buckets.hop(&funnel, at, 0).to);
+            let paths_to = Mesh::new(&topology, &[]).toward(to);
+            buckets.choose(&paths_to);
+            let next = |&at: &usize| (at != to).then(|| buckets.hop(&paths_to, at, 0).to);
             std::iter::successors(Some(from), next).collect::<Vec<_>>()
         };
         assert_eq!(path(0, 1), [0, 2, 5, 1]);

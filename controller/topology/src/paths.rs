@@ -22,7 +22,7 @@ pub(crate) struct Hop {
 pub(crate) struct Mesh(Vec<Vec<Hop>>);
 
 /// Every shortest path to one switch.
-pub(crate) struct Funnel {
+pub(crate) struct PathsTo {
     /// The switches that can reach it, starting with itself.
     pub(crate) nearest_first: Vec<usize>,
     /// For each switch, the hops that lead closer.
@@ -52,7 +52,7 @@ impl Mesh {
         self.0.len()
     }
 
-    pub(crate) fn toward(&self, target: usize) -> Funnel {
+    pub(crate) fn toward(&self, target: usize) -> PathsTo {
         let mut distance = vec![usize::MAX; self.len()];
         let mut hops = vec![Vec::new(); self.len()];
         let mut nearest_first = vec![target];
@@ -69,28 +69,28 @@ impl Mesh {
                 }
             }
         }
-        Funnel {
+        PathsTo {
             nearest_first,
             hops,
         }
     }
 
-    /// Retargets `funnel` at `target`, if that is a twin of its present destination: a switch with
+    /// Retargets `paths_to` at `target`, if that is a twin of its present destination: a switch with
     /// the same neighbours, like the edge switches of one pod. Returns the switches whose next hops
     /// changed, the old destination first. All other switches reach both twins by the same hops.
-    pub(crate) fn turn_to_twin(&self, funnel: &mut Funnel, target: usize) -> Option<Vec<usize>> {
-        let old = funnel.nearest_first[0];
+    pub(crate) fn turn_to_twin(&self, paths_to: &mut PathsTo, target: usize) -> Option<Vec<usize>> {
+        let old = paths_to.nearest_first[0];
         let neighbours = |switch: usize| self.0[switch].iter().map(|hop| hop.to);
         if old == target || !neighbours(old).eq(neighbours(target)) {
             return None;
         }
-        let position = funnel.nearest_first.iter().position(|&at| at == target)?;
-        funnel.nearest_first.swap(0, position);
-        funnel.hops[target].clear();
-        funnel.hops[old].clone_from(&self.0[old]);
+        let position = paths_to.nearest_first.iter().position(|&at| at == target)?;
+        paths_to.nearest_first.swap(0, position);
+        paths_to.hops[target].clear();
+        paths_to.hops[old].clone_from(&self.0[old]);
         for neighbour in neighbours(target) {
             let last_hop = self.0[neighbour].iter().filter(|hop| hop.to == target);
-            funnel.hops[neighbour] = last_hop.copied().collect();
+            paths_to.hops[neighbour] = last_hop.copied().collect();
         }
         Some(std::iter::once(old).chain(neighbours(target)).collect())
     }
@@ -135,10 +135,10 @@ impl Topology {
     }
 
     fn quickest_ways_to(&self, target: usize) -> Vec<PortId> {
-        let funnel = Mesh::new(self, &[]).toward(target);
-        let mut ways = vec![(Span::ZERO, PortId(0)); funnel.hops.len()];
-        for &switch in &funnel.nearest_first {
-            let choices = funnel.hops[switch].iter();
+        let paths_to = Mesh::new(self, &[]).toward(target);
+        let mut ways = vec![(Span::ZERO, PortId(0)); paths_to.hops.len()];
+        for &switch in &paths_to.nearest_first {
+            let choices = paths_to.hops[switch].iter();
             let timed = choices.map(|hop| (ways[hop.to].0 + hop.round_trip, hop.port));
             ways[switch] = timed.min().unwrap_or_default();
         }
@@ -162,12 +162,12 @@ impl Topology {
             partitioned: failed.iter().any(at_host),
             ..Survey::default()
         };
-        let mut funnel = mesh.toward(0);
+        let mut paths_to = mesh.toward(0);
         for (target, last_link) in edges() {
-            if mesh.turn_to_twin(&mut funnel, target).is_none() {
-                funnel = mesh.toward(target);
+            if mesh.turn_to_twin(&mut paths_to, target).is_none() {
+                paths_to = mesh.toward(target);
             }
-            let from = survey_funnel(&funnel);
+            let from = survey_paths_to(&paths_to);
             for (source, first_link) in edges() {
                 let rack_mate = slowest[source][0];
                 let first_link = (source != target).then_some(first_link).or(rack_mate);
@@ -199,10 +199,10 @@ impl Topology {
 
 /// The worst case over the paths from each switch to the destination. An unreachable switch counts
 /// 0 switches.
-fn survey_funnel(funnel: &Funnel) -> Vec<Survey> {
-    let mut from = vec![Survey::default(); funnel.hops.len()];
-    for &switch in &funnel.nearest_first {
-        let hops = &funnel.hops[switch];
+fn survey_paths_to(paths_to: &PathsTo) -> Vec<Survey> {
+    let mut from = vec![Survey::default(); paths_to.hops.len()];
+    for &switch in &paths_to.nearest_first {
+        let hops = &paths_to.hops[switch];
         let mut way = Survey {
             switches: 1,
             multipath: hops.len() > 1,

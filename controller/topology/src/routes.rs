@@ -6,7 +6,7 @@ use weir_switch::{Balance, Route};
 use weir_wire::PortId;
 
 use crate::ecmp::Buckets;
-use crate::paths::{Funnel, Mesh};
+use crate::paths::{Mesh, PathsTo};
 use crate::{Endpoint, NodeId, Topology};
 
 impl Topology {
@@ -17,7 +17,7 @@ impl Topology {
         let mesh = Mesh::new(self, failed);
         let mut buckets = (balance == Balance::Ecmp).then(|| Buckets::new(self));
         let mut tables = vec![Vec::new(); mesh.len()];
-        let mut funnel: Option<Funnel> = None;
+        let mut paths_to: Option<PathsTo> = None;
         // Each switch's ports toward the destination.
         let mut ports = vec![Vec::new(); mesh.len()];
         for hosts in self.host_runs() {
@@ -26,25 +26,25 @@ impl Topology {
                 let port = self.uplink(NodeId(host)).peer.port;
                 append(&mut tables[edge], host..host + 1, &[port]);
             }
-            let turned = funnel.as_mut().and_then(|f| mesh.turn_to_twin(f, edge));
-            let funnel = match (&mut funnel, &turned) {
-                (Some(funnel), Some(_)) => funnel,
-                (funnel, _) => funnel.insert(mesh.toward(edge)),
+            let turned = paths_to.as_mut().and_then(|f| mesh.turn_to_twin(f, edge));
+            let paths_to = match (&mut paths_to, &turned) {
+                (Some(paths_to), Some(_)) => paths_to,
+                (paths_to, _) => paths_to.insert(mesh.toward(edge)),
             };
             match (&mut buckets, &turned) {
                 // Only the old destination needs new choices: its neighbours still have a single
                 // next hop.
-                (Some(buckets), Some(changed)) => buckets.choose_for(funnel, &changed[..1]),
-                (Some(buckets), None) => buckets.choose(funnel),
+                (Some(buckets), Some(changed)) => buckets.choose_for(paths_to, &changed[..1]),
+                (Some(buckets), None) => buckets.choose(paths_to),
                 (None, _) => {}
             }
-            for &switch in turned.as_deref().unwrap_or(&funnel.nearest_first[1..]) {
+            for &switch in turned.as_deref().unwrap_or(&paths_to.nearest_first[1..]) {
                 ports[switch] = match &buckets {
-                    Some(buckets) => buckets.ports(funnel, switch),
-                    None => funnel.hops[switch].iter().map(|hop| hop.port).collect(),
+                    Some(buckets) => buckets.ports(paths_to, switch),
+                    None => paths_to.hops[switch].iter().map(|hop| hop.port).collect(),
                 };
             }
-            for &switch in &funnel.nearest_first[1..] {
+            for &switch in &paths_to.nearest_first[1..] {
                 append(&mut tables[switch], hosts.clone(), &ports[switch]);
             }
         }

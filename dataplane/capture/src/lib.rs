@@ -25,6 +25,7 @@ pub struct CaptureError {
 
 /// A node whose chosen ports are recorded: what they send, at the time of its first bit, and
 /// what they receive. With no port tapped, it only passes calls on.
+#[doc(alias("pcap", "capture"))]
 pub struct Tapped<N> {
     node: N,
     recorders: Vec<Recorder>,

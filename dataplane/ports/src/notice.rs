@@ -8,6 +8,7 @@ use crate::{Backend, PortSpec};
 /// Something that costs a port frames or speed, but does not stop it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(alias("warning"))]
 pub struct Notice {
     /// The port.
     pub port: PortSpec,

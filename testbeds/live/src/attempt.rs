@@ -53,7 +53,7 @@ impl Attempt<'_> {
             stride,
             plan.duration.map_or(Time::NEVER, Time::at),
         );
-        let (mut rig, _door) = linux::rig(plan, self.captures, dilation, |_| true)?;
+        let (mut rig, _exec_access) = linux::rig(plan, self.captures, dilation, |_| true)?;
         let progress = &rig.progress;
         let loops = Loops {
             topology: &plan.topology,

@@ -12,7 +12,7 @@ pub(crate) const LOOPS: usize = 2;
 /// Keeps a value that one core writes off the cache lines of the others.
 #[derive(Default)]
 #[repr(align(128))]
-struct Alone(AtomicU64);
+struct CachePadded(AtomicU64);
 
 /// Scenario time: the wall time since the start, less pauses, divided by the dilation.
 pub(crate) struct Clock {
@@ -23,9 +23,9 @@ pub(crate) struct Clock {
     end: AtomicU64,
     /// In wall nanoseconds, as are the two fields below.
     stride: u64,
-    paused: Alone,
+    paused: CachePadded,
     /// When each loop began its present turn, pauses aside.
-    turns: [Alone; LOOPS],
+    turns: [CachePadded; LOOPS],
 }
 
 impl Clock {
@@ -39,7 +39,7 @@ impl Clock {
             picos_per_nano,
             end: AtomicU64::new(end.elapsed().as_picos()),
             stride: stride.map_or(u64::MAX, in_wall_nanos),
-            paused: Alone::default(),
+            paused: CachePadded::default(),
             turns: Default::default(),
         }
     }

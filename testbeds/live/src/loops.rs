@@ -55,16 +55,16 @@ impl<H: Node<Packet> + Send, S: Node<Packet> + Send> Loops<'_, H, S> {
         let [host_driver, switch_driver] = &mut self.network.drivers;
         let (hosts, switches) = (self.hosts, self.switches);
         let (is_done, look) = (self.is_done, self.between_turns);
-        let shared = &Meetings::default();
+        let shared = &Barriers::default();
         let (alive, ended) = mpsc::channel();
-        let seat = |own| Seat {
+        let poll_loop = |own| PollLoop {
             own,
             clock,
             is_done,
             shared,
             _alive: alive.clone(),
         };
-        let (first, second) = (seat(0), seat(1));
+        let (first, second) = (poll_loop(0), poll_loop(1));
         drop(alive);
         thread::scope(|scope| {
             let hosts = scope.spawn(|| first.drive(host_driver, hosts, host_meters, &|_, _| ()));
@@ -91,7 +91,7 @@ impl<H: Node<Packet> + Send, S: Node<Packet> + Send> Loops<'_, H, S> {
 
 /// How many loops have reached each barrier.
 #[derive(Default)]
-struct Meetings {
+struct Barriers {
     ready: AtomicUsize,
     stopped: AtomicUsize,
     finished: AtomicUsize,
@@ -101,22 +101,22 @@ struct Meetings {
     cores: [AtomicUsize; LOOPS],
 }
 
-impl Meetings {
+impl Barriers {
     fn end(&self) -> Time {
         Time::at(Span::from_picos(self.last.load(Ordering::Relaxed)))
     }
 }
 
 /// One loop's view of the run.
-struct Seat<'a> {
+struct PollLoop<'a> {
     own: usize,
     clock: &'a Clock,
     is_done: &'a (dyn Fn() -> bool + Sync),
-    shared: &'a Meetings,
+    shared: &'a Barriers,
     _alive: mpsc::Sender<()>,
 }
 
-impl Seat<'_> {
+impl PollLoop<'_> {
     fn shares_its_core(&self) -> bool {
         let Ok(core) = nix::sched::sched_getcpu() else {
             return false;
@@ -147,7 +147,7 @@ impl Seat<'_> {
             latest.set(latest.get().max(clock.now()));
             latest.get()
         };
-        meet(&self.shared.ready, || ());
+        barrier(&self.shared.ready, || ());
         clock.start();
         while latest.get() < clock.end() {
             clock.begin_turn(self.own);
@@ -168,10 +168,10 @@ impl Seat<'_> {
         let mut turn_at = |time| {
             driver.turn(|| time, &mut nodes);
         };
-        meet(&self.shared.stopped, || turn_at(latest.get()));
+        barrier(&self.shared.stopped, || turn_at(latest.get()));
         let end = self.shared.end();
         turn_at(end);
-        meet(&self.shared.finished, || turn_at(end));
+        barrier(&self.shared.finished, || turn_at(end));
         // Time stands still until every frame that was due has left and arrived.
         let ended = Instant::now();
         while ended.elapsed() < PATIENCE
@@ -185,7 +185,7 @@ impl Seat<'_> {
 }
 
 /// A spinning barrier: waits until every loop has arrived.
-fn meet(arrived: &AtomicUsize, mut meanwhile: impl FnMut()) {
+fn barrier(arrived: &AtomicUsize, mut meanwhile: impl FnMut()) {
     arrived.fetch_add(1, Ordering::Release);
     while arrived.load(Ordering::Acquire) < LOOPS {
         meanwhile();
@@ -193,7 +193,7 @@ fn meet(arrived: &AtomicUsize, mut meanwhile: impl FnMut()) {
     }
 }
 
-impl Drop for Seat<'_> {
+impl Drop for PollLoop<'_> {
     /// A loop that panics must not leave the other waiting for it.
     fn drop(&mut self) {
         if thread::panicking() {

@@ -216,10 +216,12 @@ pub struct FlowSample {
     /// The end of the interval.
     pub at: Time,
     /// The congestion window, for a protocol that has one.
+    #[doc(alias = "cwnd")]
     pub window: Option<Bytes>,
     /// The rate commanded, for a protocol that paces.
     pub rate: Option<Rate>,
     /// The smoothed round-trip time, once measured.
+    #[doc(alias = "srtt")]
     pub rtt: Option<Span>,
     /// Payload acknowledged so far.
     pub acked: Bytes,

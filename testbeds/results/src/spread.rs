@@ -9,6 +9,7 @@ use weir_scenario::Percentile;
 /// value that occurred.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[doc(alias("percentiles", "distribution"))]
 pub struct Spread {
     /// The mean.
     pub mean: f64,

@@ -10,7 +10,7 @@ use weir_topology::NodeId;
 use weir_wire::{Bytes, Rate, Span, Time};
 
 use crate::Stack;
-use crate::controller::{Controller, News, Order};
+use crate::controller::{Controller, FlowUpdate, Order};
 
 pub(crate) struct Agent<'p> {
     controller: Arc<Mutex<Controller<'p>>>,
@@ -70,7 +70,7 @@ impl<'p> Agent<'p> {
     /// Reports a new flow. Under a scheduler it sends nothing until it is given a rate.
     pub(crate) fn start(&mut self, now: Time, flow: u32, id: ConnectionId, host: &mut impl Stack) {
         self.running.insert(flow, (id, Bytes::ZERO));
-        lock(&self.controller).tell(now, flow, News::Started);
+        lock(&self.controller).tell(now, flow, FlowUpdate::Started);
         if now < self.obeys_until {
             // A failed connection is reported by its own event, so the error is ignored here.
             let _ = host.limit(now, id, Some(Rate::ZERO));
@@ -80,15 +80,15 @@ impl<'p> Agent<'p> {
 
     /// Reports a flow whose connection could not even be made.
     pub(crate) fn fail(&mut self, now: Time, flow: u32) {
-        for news in [News::Started, News::Ended] {
-            lock(&self.controller).tell(now, flow, news);
+        for update in [FlowUpdate::Started, FlowUpdate::Ended] {
+            lock(&self.controller).tell(now, flow, update);
         }
     }
 
     /// Reports the end of a flow, unless it has ended before.
     pub(crate) fn end(&mut self, now: Time, flow: u32, host: &mut impl Stack) {
         if let Some((id, _)) = self.running.remove(&flow) {
-            lock(&self.controller).tell(now, flow, News::Ended);
+            lock(&self.controller).tell(now, flow, FlowUpdate::Ended);
             // A flow that was stopped still has a last byte to send.
             let _ = host.limit(now, id, None);
         }
@@ -116,7 +116,7 @@ impl<'p> Agent<'p> {
             } else if let Ok(stats) = host.stats(*id)
                 && std::mem::replace(reported, stats.acked) != stats.acked
             {
-                controller.tell(now, flow, News::Acked(stats.acked));
+                controller.tell(now, flow, FlowUpdate::Acked(stats.acked));
             }
         }
         let mut released = Vec::new();

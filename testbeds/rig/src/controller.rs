@@ -14,7 +14,7 @@ use weir_wire::{Bytes, Rate, Span, Time};
 
 /// What a host reports about a flow that it sends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum News {
+pub(crate) enum FlowUpdate {
     Started,
     Acked(Bytes),
     Ended,
@@ -41,7 +41,7 @@ pub(crate) struct Controller<'p> {
     stages: Stages<'p>,
     coordinator: Option<Coordinator>,
     followed: FxHashMap<u32, Followed>,
-    inbox: BinaryHeap<Reverse<(Time, u32, News)>>,
+    inbox: BinaryHeap<Reverse<(Time, u32, FlowUpdate)>>,
     /// For each host, its orders with the times at which they take effect.
     outboxes: Vec<Vec<(Time, u32, Order)>>,
     /// In a plan with stages, the flows whose start is settled, earliest first; and which of all
@@ -77,9 +77,9 @@ impl<'p> Controller<'p> {
         }
     }
 
-    pub(crate) fn tell(&mut self, sent: Time, flow: u32, news: News) {
+    pub(crate) fn tell(&mut self, sent: Time, flow: u32, update: FlowUpdate) {
         let arrival = sent + self.plan.controller.delay;
-        self.inbox.push(Reverse((arrival, flow, news)));
+        self.inbox.push(Reverse((arrival, flow, update)));
     }
 
     /// The orders sent to `host` up to `now`. They are based on reports that are one delay old,
@@ -88,9 +88,9 @@ impl<'p> Controller<'p> {
     pub(crate) fn orders(&mut self, now: Time, host: NodeId) -> Vec<(Time, u32, Order)> {
         loop {
             match self.inbox.peek() {
-                Some(&Reverse((at, flow, news))) if at <= now.min(self.next_decision) => {
+                Some(&Reverse((at, flow, update))) if at <= now.min(self.next_decision) => {
                     self.inbox.pop();
-                    self.hear(at, flow, news);
+                    self.hear(at, flow, update);
                 }
                 _ if self.next_decision <= now => self.decide(self.next_decision),
                 _ => return std::mem::take(&mut self.outboxes[host.index()]),
@@ -112,15 +112,15 @@ impl<'p> Controller<'p> {
         Time::ZERO
     }
 
-    fn hear(&mut self, now: Time, flow: u32, news: News) {
+    fn hear(&mut self, now: Time, flow: u32, update: FlowUpdate) {
         let delay = self.plan.controller.delay;
-        match (news, &mut self.coordinator) {
-            (News::Acked(acked), _) => {
+        match (update, &mut self.coordinator) {
+            (FlowUpdate::Acked(acked), _) => {
                 self.followed.entry(flow).and_modify(|f| f.acked = acked);
                 return;
             }
-            (News::Started, None) => {}
-            (News::Started, Some(coordinator)) => {
+            (FlowUpdate::Started, None) => {}
+            (FlowUpdate::Started, Some(coordinator)) => {
                 let (demand, mut member) = self.stages.demand(flow, now - delay);
                 // The order has yet to reach the sender, and the last byte must be acknowledged.
                 let ends = &self.plan.flows[flow as usize];
@@ -130,7 +130,7 @@ impl<'p> Controller<'p> {
                 coordinator.add(demand, member);
                 self.followed.insert(flow, Followed::default());
             }
-            (News::Ended, _) => {
+            (FlowUpdate::Ended, _) => {
                 self.followed.remove(&flow);
                 if let Some(has_ended) = self.has_ended.get_mut(flow as usize) {
                     *has_ended = true;

@@ -56,7 +56,7 @@ impl DelayMeter {
 
 /// Times the frames in one switch. A frame is known by the address of its bytes, which do not
 /// move while a node holds it.
-pub(crate) struct Stopwatch {
+pub(crate) struct SojournTimer {
     /// The frame being received, which often leaves at once and so needs no entry in `waiting`.
     arriving: Option<(usize, Time)>,
     waiting: FxHashMap<usize, Time>,
@@ -69,7 +69,7 @@ fn address(frame: &impl Frame) -> usize {
     frame.bytes().as_ptr().addr()
 }
 
-impl Stopwatch {
+impl SojournTimer {
     pub(crate) fn new(ports: usize) -> Self {
         Self {
             arriving: None,
@@ -110,9 +110,9 @@ impl Stopwatch {
     }
 }
 
-/// A driver's [`Io`] that shows a [`Stopwatch`] every frame that leaves.
+/// A driver's [`Io`] that shows a [`SojournTimer`] every frame that leaves.
 pub(crate) struct Timed<'a, I> {
-    watch: &'a mut Stopwatch,
+    watch: &'a mut SojournTimer,
     io: &'a mut I,
 }
 

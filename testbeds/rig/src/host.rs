@@ -1,6 +1,6 @@
 //! A host with the application that runs its part of the plan's traffic.
 
-mod agenda;
+mod actions;
 mod readings;
 mod rounds;
 mod triggered;
@@ -20,13 +20,13 @@ use weir_scenario::{Change, Plan};
 use weir_topology::{Endpoint, NodeId};
 use weir_wire::{Frame, Io, LinkConfig, Node, PortId, Time};
 
-use self::agenda::Duty;
+use self::actions::Action;
 use self::triggered::Subscriber;
 use crate::addressing::Ports;
 use crate::agent::Agent;
+use crate::flow_log::FlowLog;
 use crate::inbound::Inbound;
 use crate::incast::{Collector, flows_of_round};
-use crate::ledger::Ledger;
 use crate::measure::PortWatch;
 use crate::traces::Tracing;
 use crate::{Cadence, Progress, Schedule, Stack};
@@ -57,14 +57,14 @@ enum Role {
 pub struct HostNode<'p, S = Host> {
     host: S,
     /// The earliest of the next action, the flow log's next wake-up and the agent's deadline.
-    next_duty: Time,
+    next_action: Time,
     plan: &'p Plan,
     id: NodeId,
     transports: Arc<[Arc<Transport>]>,
-    agenda: BinaryHeap<Reverse<(Time, Duty)>>,
+    actions: BinaryHeap<Reverse<(Time, Action)>>,
     roles: FxHashMap<ConnectionId, Role>,
     collectors: Vec<Collector<'p>>,
-    ledger: Ledger<'p>,
+    flow_log: FlowLog<'p>,
     inbound: Inbound<'p>,
     readings: Schedule,
     watch: PortWatch,
@@ -93,14 +93,14 @@ impl<'p, S: Stack> HostNode<'p, S> {
         let (tracing, readings, port) = (Tracing::of(plan), Schedule::of(plan), PortId(0));
         let host = |id| Self {
             host: stack(id, host_config(plan, id)),
-            next_duty: Time::ZERO,
+            next_action: Time::ZERO,
             plan,
             id,
             transports: transports.clone(),
-            agenda: BinaryHeap::from([Reverse((Time::at(plan.warmup), Duty::Wake))]),
+            actions: BinaryHeap::from([Reverse((Time::at(plan.warmup), Action::Wake))]),
             roles: FxHashMap::default(),
             collectors: Vec::new(),
-            ledger: Ledger::new(progress.clone(), cadence, tracing),
+            flow_log: FlowLog::new(progress.clone(), cadence, tracing),
             inbound: Inbound::new(tracing),
             readings: readings.clone(),
             watch: PortWatch::new(plan, Endpoint { node: id, port }),
@@ -112,9 +112,9 @@ impl<'p, S: Stack> HostNode<'p, S> {
         for (id, flow) in plan.flows.iter().enumerate() {
             let Some(start) = flow.start else { continue };
             hosts[flow.dst.index()].expect(start, id);
-            hosts[flow.src.index()].schedule(start, Duty::Start(id as u32));
+            hosts[flow.src.index()].schedule(start, Action::Start(id as u32));
             if let Some(stop) = flow.stop {
-                hosts[flow.src.index()].schedule(stop.max(start), Duty::Stop(id as u32));
+                hosts[flow.src.index()].schedule(stop.max(start), Action::Stop(id as u32));
             }
         }
         for (index, incast) in plan.incasts.iter().enumerate() {
@@ -124,7 +124,7 @@ impl<'p, S: Stack> HostNode<'p, S> {
             let receiver = &mut hosts[incast.receiver.index()];
             receiver.schedule(
                 incast.start,
-                Duty::OpenIncast(receiver.collectors.len() as u32),
+                Action::OpenIncast(receiver.collectors.len() as u32),
             );
             receiver.collectors.push(Collector::new(index, incast));
         }
@@ -132,7 +132,7 @@ impl<'p, S: Stack> HostNode<'p, S> {
             if let (Some(host), &Change::Link { up, .. }) =
                 (hosts.get_mut(event.node.index()), &event.change)
             {
-                host.schedule(event.at, Duty::SetLink { up });
+                host.schedule(event.at, Action::SetLink { up });
             }
         }
         hosts
@@ -153,7 +153,7 @@ impl<'p, S: Stack> HostNode<'p, S> {
     fn expect(&mut self, start: Time, flow: usize) {
         match self.terms(flow) {
             (ports, transport, true) => self.host.listen(ports.server, transport),
-            _ => self.schedule(start, Duty::Expect(flow as u32)),
+            _ => self.schedule(start, Action::Expect(flow as u32)),
         }
     }
 
@@ -195,8 +195,8 @@ impl<'p, S: Stack> HostNode<'p, S> {
     fn send(&mut self, now: Time, flow: usize, connection: ConnectionId) {
         let planned = &self.plan.flows[flow];
         let message = Message::new(planned.bytes.unwrap_or(Message::ENDLESS));
-        self.ledger.start(now, flow, connection, &self.host);
-        self.next_duty = self.next_duty.min(self.ledger.next_wake);
+        self.flow_log.start(now, flow, connection, &self.host);
+        self.next_action = self.next_action.min(self.flow_log.next_wake);
         if let Some(&task) = self.tasks.get(flow) {
             let _ = self.host.set_task(now, connection, task);
         }
@@ -217,7 +217,7 @@ impl<'p, S: Stack> HostNode<'p, S> {
     }
 
     fn record_end(&mut self, now: Time, flow: usize, status: Status, stats: ConnectionStats) {
-        self.ledger.end(now, flow, status, stats);
+        self.flow_log.end(now, flow, status, stats);
         self.trigger_on_end(now, flow);
         if let Some(agent) = &mut self.agent {
             agent.end(now, flow as u32, &mut self.host);
@@ -234,7 +234,7 @@ impl<'p, S: Stack> HostNode<'p, S> {
         match connection {
             Ok(connection) => self.send(now, flow, connection),
             Err(_) => {
-                self.ledger.fail(now, flow);
+                self.flow_log.fail(now, flow);
                 self.trigger_on_end(now, flow);
             }
         }
@@ -297,7 +297,7 @@ impl<'p, S: Stack> HostNode<'p, S> {
             (EventKind::Closed(closure, stats), Some(Sends { flow } | Answers { flow, .. })) => {
                 self.record_end(now, flow, Status::Unfinished, stats);
                 if closure != Closure::Finished {
-                    self.ledger.note_disconnection(flow, closure);
+                    self.flow_log.note_disconnection(flow, closure);
                 }
             }
             (EventKind::Closed(closure, _), Some(Collects { collector, .. }))
@@ -347,17 +347,17 @@ impl<F: Frame, S: Stack + Node<F>> Node<F> for HostNode<'_, S> {
         self.host.head_for(now);
         loop {
             let next_reading = self.next_reading();
-            let until = now.min(self.next_duty).min(next_reading);
+            let until = now.min(self.next_action).min(next_reading);
             match self.host.advance_to_event(until, io) {
                 Some(event) => self.handle(event),
                 None if next_reading <= until => {
                     self.take_readings(until, now.min(Node::<F>::deadline(self)));
                 }
-                None if self.next_duty > now => return,
+                None if self.next_action > now => return,
                 // Flows that start together are all given to the host before it picks one to send.
                 None => {
-                    while self.next_duty <= until {
-                        self.do_duty(until);
+                    while self.next_action <= until {
+                        self.do_action(until);
                     }
                 }
             }
@@ -366,7 +366,7 @@ impl<F: Frame, S: Stack + Node<F>> Node<F> for HostNode<'_, S> {
 
     #[inline]
     fn deadline(&self) -> Time {
-        let own = Node::<F>::deadline(&self.host).min(self.next_duty);
+        let own = Node::<F>::deadline(&self.host).min(self.next_action);
         own.min(self.next_release())
     }
 

@@ -8,10 +8,10 @@ mod agent;
 mod cadence;
 mod controller;
 mod delays;
+mod flow_log;
 mod host;
 mod inbound;
 mod incast;
-mod ledger;
 mod measure;
 mod placement;
 mod progress;
@@ -47,6 +47,7 @@ pub const INTERRUPTED: &str =
     "the run was interrupted, so the results are partial; run it again to the end";
 
 /// The nodes of a plan, over frames of type `F`.
+#[doc(alias("testbed"))]
 pub struct Rig<'p, F, S = Host> {
     /// The hosts, in the order of their ids.
     pub hosts: Vec<Tapped<HostNode<'p, S>>>,

@@ -8,7 +8,7 @@ use weir_switch::{Switch, SwitchConfig};
 use weir_topology::{Endpoint, NodeId};
 use weir_wire::{Frame, Io, Node, PortId, Time};
 
-use crate::delays::Stopwatch;
+use crate::delays::SojournTimer;
 use crate::measure::{PortWatch, Reading};
 use crate::placement::Poll;
 use crate::{Cadence, Schedule};
@@ -18,7 +18,7 @@ pub struct SwitchNode<'p, F> {
     switch: Switch<F>,
     id: NodeId,
     /// The earliest of the next event, the end of the warm-up, the next wake-up and the next poll.
-    next_duty: Time,
+    next_action: Time,
     /// The earlier of `next_action` and the next reading. A reading is not a deadline.
     next_stop: Time,
     events: VecDeque<&'p Event>,
@@ -27,7 +27,7 @@ pub struct SwitchNode<'p, F> {
     next_wake: Time,
     readings: Schedule,
     watches: Vec<PortWatch>,
-    stopwatch: Stopwatch,
+    sojourn_timer: SojournTimer,
     poll: Option<Box<Poll<'p>>>,
 }
 
@@ -45,10 +45,10 @@ impl<'p, F: Frame> SwitchNode<'p, F> {
         let switch = Switch::with_features(config, &features);
         Self {
             watches: ports.map(watch).collect(),
-            stopwatch: Stopwatch::new(switch.ports().len()),
+            sojourn_timer: SojournTimer::new(switch.ports().len()),
             switch,
             id,
-            next_duty: Time::ZERO,
+            next_action: Time::ZERO,
             next_stop: Time::ZERO,
             events: plan
                 .events
@@ -83,18 +83,19 @@ impl<'p, F: Frame> SwitchNode<'p, F> {
     fn catch_up(&mut self, until: Time, io: &mut impl Io<Frame = F>) {
         while self.next_stop <= until {
             let now = self.next_stop;
-            self.switch.advance(now, &mut self.stopwatch.watching(io));
-            if self.next_duty <= now {
-                self.do_duties(now);
+            self.switch
+                .advance(now, &mut self.sojourn_timer.watching(io));
+            if self.next_action <= now {
+                self.do_due_actions(now);
             }
             if self.readings.due() <= now {
                 self.take_readings(until);
             }
-            self.next_stop = self.next_duty.min(self.readings.due());
+            self.next_stop = self.next_action.min(self.readings.due());
         }
     }
 
-    fn do_duties(&mut self, now: Time) {
+    fn do_due_actions(&mut self, now: Time) {
         while let Some(event) = self.events.pop_front_if(|event| event.at <= now) {
             match &event.change {
                 Change::Link { port, up } => self.switch.ports_mut()[port.index()].set_up(*up),
@@ -114,10 +115,10 @@ impl<'p, F: Frame> SwitchNode<'p, F> {
             self.warmup_end = Time::NEVER;
         }
         let next_event = self.events.front().map_or(Time::NEVER, |event| event.at);
-        self.next_duty = next_event.min(self.next_wake).min(self.warmup_end);
+        self.next_action = next_event.min(self.next_wake).min(self.warmup_end);
         if let (Some(poll), Some(table)) = (&mut self.poll, self.switch.flow_table()) {
             poll.work(now, self.id, table);
-            self.next_duty = self.next_duty.min(poll.deadline());
+            self.next_action = self.next_action.min(poll.deadline());
         }
     }
 
@@ -126,7 +127,7 @@ impl<'p, F: Frame> SwitchNode<'p, F> {
         self.readings.make_stop(|stop| {
             let ports = self.switch.ports_mut().iter_mut().zip(&mut self.watches);
             let mut is_idle = true;
-            for ((port, watch), delays) in ports.zip(&mut self.stopwatch.meters) {
+            for ((port, watch), delays) in ports.zip(&mut self.sojourn_timer.meters) {
                 let reading = Reading::take(stop.at, port.link(), *port.counters());
                 is_idle &= watch.read(stop, reading, Some((port.meter(stop.at), delays)));
             }
@@ -156,8 +157,8 @@ impl<F: Frame> Node<F> for SwitchNode<'_, F> {
         if self.next_stop <= now {
             self.catch_up(now, io);
         }
-        self.stopwatch.start(now, &frame);
-        let io = &mut self.stopwatch.watching(io);
+        self.sojourn_timer.start(now, &frame);
+        let io = &mut self.sojourn_timer.watching(io);
         self.switch.receive(now, port, frame, io);
     }
 
@@ -166,12 +167,13 @@ impl<F: Frame> Node<F> for SwitchNode<'_, F> {
         if self.next_stop <= now {
             self.catch_up(now, io);
         }
-        self.switch.advance(now, &mut self.stopwatch.watching(io));
+        self.switch
+            .advance(now, &mut self.sojourn_timer.watching(io));
     }
 
     #[inline]
     fn deadline(&self) -> Time {
-        self.switch.deadline().min(self.next_duty)
+        self.switch.deadline().min(self.next_action)
     }
 
     fn release(&mut self, io: &mut impl Io<Frame = F>) {

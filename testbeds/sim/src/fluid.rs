@@ -77,7 +77,7 @@ pub fn check(plan: &Plan) -> Result<(), NeedsPackets> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Duty {
+enum Action {
     Start(u32),
     Stop(u32),
     /// The measured time begins; and it ends.
@@ -88,7 +88,7 @@ enum Duty {
 struct Fluid<'p> {
     plan: &'p Plan,
     now: Time,
-    agenda: BinaryHeap<Reverse<(Time, Duty)>>,
+    actions: BinaryHeap<Reverse<(Time, Action)>>,
     stages: Stages<'p>,
     triggers: Triggers<'p>,
     coordinator: Coordinator,
@@ -111,17 +111,20 @@ fn acked(flow: &Demand, mtu: Mtu) -> Bytes {
 impl<'p> Fluid<'p> {
     fn new(plan: &'p Plan) -> Self {
         let measured = plan.measured_time();
-        let edges = [(measured.start, Duty::Open), (measured.end, Duty::Close)];
-        let mut agenda = Vec::from(edges.map(Reverse));
+        let edges = [
+            (measured.start, Action::Open),
+            (measured.end, Action::Close),
+        ];
+        let mut actions = Vec::from(edges.map(Reverse));
         for (flow, id) in plan.flows.iter().zip(0..) {
-            agenda.extend(flow.start.map(|at| Reverse((at, Duty::Start(id)))));
-            agenda.extend(flow.stop.map(|at| Reverse((at, Duty::Stop(id)))));
+            actions.extend(flow.start.map(|at| Reverse((at, Action::Start(id)))));
+            actions.extend(flow.stop.map(|at| Reverse((at, Action::Stop(id)))));
         }
         let policy = plan.controller.scheduler.unwrap_or(Policy::Fair);
         Self {
             plan,
             now: Time::ZERO,
-            agenda: agenda.into(),
+            actions: actions.into(),
             stages: Stages::new(plan),
             triggers: Triggers::new(plan, Span::ZERO),
             coordinator: Coordinator::new(policy, plan.topology.host_rates()),
@@ -133,12 +136,16 @@ impl<'p> Fluid<'p> {
 
     /// Decides, moves on to the next thing that happens, and does what is due then.
     fn step(&mut self, last: Time) {
-        let next_duty = self.agenda.peek().map_or(Time::NEVER, |duty| duty.0.0);
-        let until = self.coordinator.schedule(self.now).min(next_duty).min(last);
+        let next_action = self.actions.peek().map_or(Time::NEVER, |action| action.0.0);
+        let until = self
+            .coordinator
+            .schedule(self.now)
+            .min(next_action)
+            .min(last);
         self.flow_for(self.until_departures(until - self.now));
-        while let Some(&Reverse((_, duty))) = self.agenda.peek().filter(|d| d.0.0 <= self.now) {
-            self.agenda.pop();
-            self.perform(duty);
+        while let Some(&Reverse((_, action))) = self.actions.peek().filter(|d| d.0.0 <= self.now) {
+            self.actions.pop();
+            self.perform(action);
         }
     }
 
@@ -183,33 +190,36 @@ impl<'p> Fluid<'p> {
             record.acked = self.plan.flows[flow as usize].bytes.unwrap_or_default();
             self.flows_ended += 1;
             for (start, coflow) in self.stages.end(flow, at) {
-                let starts = coflow.flows.iter().map(|&flow| (start, Duty::Start(flow)));
-                self.agenda.extend(starts.map(Reverse));
+                let starts = coflow
+                    .flows
+                    .iter()
+                    .map(|&flow| (start, Action::Start(flow)));
+                self.actions.extend(starts.map(Reverse));
             }
             for (start, flow) in self.triggers.ended(flow, at) {
-                self.agenda.push(Reverse((start, Duty::Start(flow))));
+                self.actions.push(Reverse((start, Action::Start(flow))));
             }
         }
         self.now += span;
     }
 
-    fn perform(&mut self, duty: Duty) {
-        match duty {
-            Duty::Start(flow) => {
+    fn perform(&mut self, action: Action) {
+        match action {
+            Action::Start(flow) => {
                 self.flows[flow as usize].start = Some(self.now);
                 let (demand, member) = self.stages.demand(flow, self.now);
                 self.coordinator.add(demand, member);
             }
-            Duty::Stop(flow) if self.flows[flow as usize].status != Status::Unfinished => {}
-            Duty::Stop(stopped) => {
+            Action::Stop(flow) if self.flows[flow as usize].status != Status::Unfinished => {}
+            Action::Stop(stopped) => {
                 self.note_progress();
                 let left = |flow: &Demand| (flow.flow != stopped).then_some(flow.left);
                 self.coordinator.update(left);
                 self.flows_ended += 1;
             }
-            Duty::Open | Duty::Close => {
+            Action::Open | Action::Close => {
                 self.note_progress();
-                self.is_measuring = duty == Duty::Open;
+                self.is_measuring = action == Action::Open;
                 for flow in &mut self.flows {
                     flow.acked_after_warmup = flow.acked - flow.acked_after_warmup;
                 }
@@ -226,7 +236,7 @@ impl<'p> Fluid<'p> {
     fn into_records(mut self) -> Records {
         self.note_progress();
         if self.is_measuring {
-            self.perform(Duty::Close);
+            self.perform(Action::Close);
         }
         Records {
             end: self.now,

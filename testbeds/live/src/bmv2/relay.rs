@@ -15,7 +15,7 @@ use weir_scenario::{Change, Plan};
 use weir_switch::SwitchConfig;
 use weir_wire::{Frame, Io, Link, Node, PortId, Random, Rate, Span, Time, Transit, wire_size};
 
-use super::gauge::{Gauge, Happening};
+use super::port_stats::{PortEvent, PortStats};
 use crate::meter::Tally;
 
 /// BMv2 may lag behind a burst by this share of the time that the frame then has to wait anyway.
@@ -37,7 +37,7 @@ struct Port<F> {
     /// The number in the queue of the next frame to send, and those that have overtaken it.
     next: u32,
     early: HashMap<u32, Returned<F>>,
-    gauge: Gauge,
+    port_stats: PortStats,
 }
 
 pub(super) struct Relay<F> {
@@ -74,7 +74,7 @@ impl<F: Frame> Relay<F> {
                 received: 0,
                 next: 1,
                 early: HashMap::new(),
-                gauge: Gauge::default(),
+                port_stats: PortStats::default(),
             }
         };
         Self {
@@ -117,7 +117,7 @@ impl<F: Frame> Relay<F> {
         let mut frame = None;
         match report.fate {
             Fate::Forwarded => frame = io.alloc(bytes.len()),
-            Fate::Dropped(cause) => port.gauge.note(arrival, Happening::Lost(cause)),
+            Fate::Dropped(cause) => port.port_stats.note(arrival, PortEvent::Lost(cause)),
             Fate::Discarded(cause) => *self.discards.entry(cause).or_default() += 1,
             _ => {}
         }
@@ -150,7 +150,7 @@ impl<F: Frame> Relay<F> {
                 node: self.id,
                 port: port.link.port(),
             };
-            std::mem::take(&mut port.gauge).report(plan, endpoint, schedule.clone(), records);
+            std::mem::take(&mut port.port_stats).report(plan, endpoint, schedule.clone(), records);
         }
     }
 }
@@ -175,18 +175,18 @@ impl<F: Frame> Port<F> {
         }
         let (before, size) = (*self.link.counters(), wire_size(frame.size()));
         self.link.transmit(frame, io);
-        let admitted = Happening::Admitted {
+        let admitted = PortEvent::Admitted {
             ecn_capable: report.ecn_capable,
             marked: report.marked,
         };
-        self.gauge.note(arrival, admitted);
-        self.gauge
-            .note(start, Happening::Started(size, start - arrival));
+        self.port_stats.note(arrival, admitted);
+        self.port_stats
+            .note(start, PortEvent::Started(size, start - arrival));
         let after = self.link.counters();
         if after.lost > before.lost {
-            self.gauge.note(start, Happening::Lost("link_loss"));
+            self.port_stats.note(start, PortEvent::Lost("link_loss"));
         } else if after.lost_while_down > before.lost_while_down {
-            self.gauge.note(start, Happening::Lost("link_down"));
+            self.port_stats.note(start, PortEvent::Lost("link_down"));
         }
     }
 }

@@ -9,12 +9,13 @@ use weir_scenario::{Plan, Registry};
 use super::border::Border;
 use super::channel::{Channel, Failure, Lost};
 use super::messages::{Order, Reply, VERSION, WallClock, fingerprint};
-use super::node::Seat;
+use super::node::LocalNode;
 use super::{gather, probe, source};
 use crate::namespace::joined;
 
 /// What a node had measured when it lost its controller.
 #[non_exhaustive]
+#[doc(alias("partial results"))]
 pub struct Orphan {
     /// Names the run and the node, such as `1767225600-h3`.
     pub name: String,
@@ -57,40 +58,42 @@ fn obey(
         .map(|(name, text)| (&**name, &**text));
     source::require_plugins(registry, &assignment.plugins)?;
     let plan = source::draw(registry, &assignment.scenario, inputs)?;
-    let mut seat = Seat::take(&plan, &assignment)?;
+    let mut local_node = LocalNode::take(&plan, &assignment)?;
     channel.send(Reply::Ready {
-        io_mode: seat.io_mode.clone(),
+        io_mode: local_node.io_mode.clone(),
         plan: fingerprint(&plan),
-        stations: seat.stations.clone(),
+        stations: local_node.stations.clone(),
     });
     let Order::Attach {
-        roster,
+        station_table,
         run,
         carrier_timeout,
     } = channel.receive(&mut || true)?
     else {
         return Err(Lost::Garbled.into());
     };
-    if !roster.fits(&plan.topology) || roster.of_node(assignment.node).is_empty() {
+    if !station_table.fits(&plan.topology) || station_table.of_node(assignment.node).is_empty() {
         return Err(Lost::Garbled.into());
     }
-    let mut border = Border::new(&plan, &roster, assignment.node, run);
-    let pairs = probe::pairs(&plan.topology, &roster);
-    seat.await_carrier(carrier_timeout)?;
+    let mut border = Border::new(&plan, &station_table, assignment.node, run);
+    let pairs = probe::pairs(&plan.topology, &station_table);
+    local_node.await_carrier(carrier_timeout)?;
     // The first round has no probes, which would disturb a run that has the same addresses.
-    channel.send(Reply::Probed(seat.probe(&mut border, &Default::default())?));
+    channel.send(Reply::Probed(
+        local_node.probe(&mut border, &Default::default())?,
+    ));
     let clock = WallClock::new();
     let start = loop {
         match channel.receive(&mut || true)? {
-            Order::Probe => channel.send(Reply::Probed(seat.probe(&mut border, &pairs)?)),
+            Order::Probe => channel.send(Reply::Probed(local_node.probe(&mut border, &pairs)?)),
             Order::ReadClock => channel.send(Reply::Clock(clock.nanos())),
             Order::Start(nanos) => break nanos,
             _ => return Err(Lost::Garbled.into()),
         }
     };
-    let watch = seat.watch.clone();
+    let watch = local_node.watch.clone();
     let (ordered, part) = thread::scope(|scope| {
-        let running = scope.spawn(|| seat.run(border, clock.instant_at(start)));
+        let running = scope.spawn(|| local_node.run(border, clock.instant_at(start)));
         let ordered = loop {
             match channel.receive(&mut || true) {
                 Ok(Order::Poll) if running.is_finished() && !watch.has_ended() => break Ok(()),

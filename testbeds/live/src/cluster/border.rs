@@ -14,9 +14,9 @@ use weir_wire::header::{self, Arp, Body, Datagram, Ethernet, Mac};
 use weir_wire::{Frame, PortId, Time};
 use zerocopy::IntoBytes;
 
-use super::probe::{self, Findings, Probe, Sighting};
+use super::probe::{self, Findings, Probe, ReceivedProbe};
 use super::rewrite::{readdress, tcp_ports};
-use super::roster::{Crossing, Roster, Station};
+use super::station_table::{Crossing, Station, StationTable};
 
 /// The bits of an IEEE 802.1Q tag that name the VLAN.
 const VLAN_ID: u16 = 0x0fff;
@@ -36,7 +36,7 @@ struct Port<'r> {
 
 pub(super) struct Border<'r> {
     plan: &'r Plan,
-    roster: &'r Roster,
+    station_table: &'r StationTable,
     node: NodeId,
     /// Tells this run's probes from those of others.
     run: u64,
@@ -45,7 +45,7 @@ pub(super) struct Border<'r> {
     carried: Vec<Vec<PortId>>,
     /// Each host, in the order of its address outside.
     hosts: Vec<(Ipv4Addr, NodeId)>,
-    sightings: BTreeSet<Sighting>,
+    sightings: BTreeSet<ReceivedProbe>,
     /// ARP and probes that are yet to be sent, each with its port.
     pub(super) outbox: Vec<(PortId, Vec<u8>)>,
     /// An address of ours that another run has answered for.
@@ -56,15 +56,20 @@ pub(super) struct Border<'r> {
 }
 
 impl<'r> Border<'r> {
-    /// The border of `node`. The `roster` must fit the plan.
-    pub(super) fn new(plan: &'r Plan, roster: &'r Roster, node: NodeId, run: u64) -> Self {
+    /// The border of `node`. The `station_table` must fit the plan.
+    pub(super) fn new(
+        plan: &'r Plan,
+        station_table: &'r StationTable,
+        node: NodeId,
+        run: u64,
+    ) -> Self {
         let (mut ports, mut carried) = (Vec::new(), Vec::new());
-        for (own, port) in roster.of_node(node).iter().zip((0..).map(PortId)) {
+        for (own, port) in station_table.of_node(node).iter().zip((0..).map(PortId)) {
             carried.resize(carried.len().max(own.device.index() + 1), Vec::new());
             carried[own.device.index()].push(port);
             ports.push(Port {
                 own,
-                crossing: roster.crossing(&plan.topology, Endpoint { node, port }),
+                crossing: station_table.crossing(&plan.topology, Endpoint { node, port }),
                 gateway_mac: None,
                 sent: 0,
                 received: 0,
@@ -73,12 +78,12 @@ impl<'r> Border<'r> {
         }
         let hosts = plan.topology.hosts();
         let mut hosts: Vec<_> = hosts
-            .filter_map(|host| Some((roster.of_node(host)[0].address?, host)))
+            .filter_map(|host| Some((station_table.of_node(host)[0].address?, host)))
             .collect();
         hosts.sort_unstable();
         Self {
             plan,
-            roster,
+            station_table,
             node,
             run,
             ports,
@@ -220,7 +225,7 @@ impl<'r> Border<'r> {
             let index = address
                 .to_bits()
                 .wrapping_sub(NodeId(0).address().to_bits()) as usize;
-            (index < self.hosts.len()).then(|| &self.roster.of_node(NodeId(index as u16))[0])
+            (index < self.hosts.len()).then(|| &self.station_table.of_node(NodeId(index as u16))[0])
         };
         let (src, dst) = (
             station_of(datagram.ip.src())?,
@@ -261,13 +266,13 @@ impl<'r> Border<'r> {
         vlan: Option<u16>,
         port: Option<PortId>,
     ) {
-        let sighting = Probe::read(datagram, self.run).map(|probe| Sighting {
+        let received_probe = Probe::read(datagram, self.run).map(|probe| ReceivedProbe {
             probe,
             device,
             vlan,
             port,
         });
-        self.sightings.extend(sighting);
+        self.sightings.extend(received_probe);
     }
 
     /// Learns the gateway and answers for our address (RFC 826), and defends it (RFC 5227).
@@ -326,7 +331,7 @@ impl<'r> Border<'r> {
     /// Sends each kind of probe between those of `pairs` that begin here.
     pub(super) fn send_probes(&mut self, pairs: &BTreeSet<(Endpoint, Endpoint)>) {
         for &(from, to) in pairs.iter().filter(|pair| pair.0.node == self.node) {
-            let (port, far) = (&self.ports[from.port.index()], self.roster.at(to));
+            let (port, far) = (&self.ports[from.port.index()], self.station_table.at(to));
             let macs = match port.crossing {
                 Crossing::Switched(_) => Some([port.own.mac, far.mac].map(Mac)),
                 _ => port.macs(port.own, far),

@@ -6,8 +6,8 @@ use weir_controller::{Endpoint, NodeId, Topology};
 use weir_scenario::Plan;
 use weir_wire::{Mtu, Span};
 
-use super::probe::{self, Findings, Kind, Probe, Sighting};
-use super::roster::{Crossing, Roster};
+use super::probe::{self, Findings, Kind, Probe, ReceivedProbe};
+use super::station_table::{Crossing, StationTable};
 use crate::Error;
 
 /// An error names at most this many faults.
@@ -19,7 +19,7 @@ type Pair = (Endpoint, Endpoint);
 /// `timeout` is over.
 pub(super) fn check(
     plan: &Plan,
-    roster: &Roster,
+    station_table: &StationTable,
     timeout: Span,
     mut round: impl FnMut() -> Result<BTreeMap<NodeId, Findings>, Error>,
 ) -> Result<(), Error> {
@@ -28,11 +28,14 @@ pub(super) fn check(
     let mut findings = BTreeMap::new();
     for _ in 0..rounds.max(1) {
         findings = round()?;
-        if Survey::new(plan, roster, &findings).failed.is_empty() {
+        if Survey::new(plan, station_table, &findings)
+            .failed
+            .is_empty()
+        {
             return Ok(());
         }
     }
-    let mut faults = Survey::new(plan, roster, &findings).faults();
+    let mut faults = Survey::new(plan, station_table, &findings).faults();
     if let more @ 1.. = faults.len().saturating_sub(MAX_FAULTS) {
         faults.splice(MAX_FAULTS.., [format!("and {more} more")]);
     }
@@ -45,7 +48,7 @@ pub(super) fn check(
 /// What the nodes have seen of each other's probes.
 struct Survey<'a> {
     topology: &'a Topology,
-    roster: &'a Roster,
+    station_table: &'a StationTable,
     findings: &'a BTreeMap<NodeId, Findings>,
     pairs: BTreeSet<Pair>,
     /// For each pair that lacks a probe, the first kind that it lacks.
@@ -53,14 +56,18 @@ struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    fn new(plan: &'a Plan, roster: &'a Roster, findings: &'a BTreeMap<NodeId, Findings>) -> Self {
+    fn new(
+        plan: &'a Plan,
+        station_table: &'a StationTable,
+        findings: &'a BTreeMap<NodeId, Findings>,
+    ) -> Self {
         let arrived: BTreeSet<Probe> = sightings(findings)
             .filter(|(node, seen)| {
                 (*node, seen.port) == (seen.probe.to.node, Some(seen.probe.to.port))
             })
             .map(|(_, seen)| seen.probe)
             .collect();
-        let pairs = probe::pairs(&plan.topology, roster);
+        let pairs = probe::pairs(&plan.topology, station_table);
         let failed = pairs.iter().filter_map(|&(from, to)| {
             let mut kinds = probe::kinds(plan).iter().copied();
             let lacking = kinds.find(|&kind| !arrived.contains(&Probe { from, to, kind }))?;
@@ -68,7 +75,7 @@ impl<'a> Survey<'a> {
         });
         Self {
             topology: &plan.topology,
-            roster,
+            station_table,
             findings,
             failed: failed.collect(),
             pairs,
@@ -78,13 +85,13 @@ impl<'a> Survey<'a> {
     /// A sentence for each fault, with its remedy.
     fn faults(&self) -> Vec<String> {
         let (mut faults, mut blamed) = (Vec::new(), BTreeSet::new());
-        for end in self.roster.ends() {
+        for end in self.station_table.ends() {
             if let Some(fault) = self.silent_gateway(end) {
                 faults.push(fault);
                 blamed.insert(end);
             }
         }
-        for end in self.roster.ends() {
+        for end in self.station_table.ends() {
             if let Some(fault) = self.cut_off(end, &blamed) {
                 faults.push(fault);
                 blamed.insert(end);
@@ -101,14 +108,14 @@ impl<'a> Survey<'a> {
     }
 
     fn name(&self, end: Endpoint) -> String {
-        self.roster.name(self.topology, end)
+        self.station_table.name(self.topology, end)
     }
 
     fn silent_gateway(&self, end: Endpoint) -> Option<String> {
         let unanswered = &self.findings.get(&end.node)?.unanswered;
         let mut partners = self.failed.keys().filter(|pair| pair.0 == end);
-        let own = self.roster.at(end);
-        let gateway = partners.find_map(|pair| own.gateway_to(self.roster.at(pair.1)))?;
+        let own = self.station_table.at(end);
+        let gateway = partners.find_map(|pair| own.gateway_to(self.station_table.at(pair.1)))?;
         let is_switched = matches!(self.crossing(end), Crossing::Switched(_));
         (unanswered.contains(&end.port) && !is_switched).then(|| {
             format!(
@@ -120,7 +127,7 @@ impl<'a> Survey<'a> {
     }
 
     fn crossing(&self, end: Endpoint) -> Crossing<'_> {
-        self.roster.crossing(self.topology, end)
+        self.station_table.crossing(self.topology, end)
     }
 
     /// Across an unmanaged switch, the port at fault is the one that fails with all its partners.
@@ -168,7 +175,7 @@ impl<'a> Survey<'a> {
 
     /// Where the probes of a pair went, if some node saw them.
     fn astray(&self, (from, to): Pair) -> Option<String> {
-        let (near, far, expected) = (self.name(from), self.name(to), self.roster.at(to));
+        let (near, far, expected) = (self.name(from), self.name(to), self.station_table.at(to));
         let seen = || {
             let all = sightings(self.findings);
             all.filter(|(_, seen)| (seen.probe.from, seen.probe.to) == (from, to))
@@ -202,18 +209,18 @@ impl<'a> Survey<'a> {
         }
         // A hardware switch floods what it cannot deliver, so a stray copy proves nothing if the
         // sender's interface reaches some other port as it should.
-        let device = self.roster.at(from).device;
+        let device = self.station_table.at(from).device;
         let works = |pair: &Pair| {
-            (pair.0.node, self.roster.at(pair.0).device) == (from.node, device)
+            (pair.0.node, self.station_table.at(pair.0).device) == (from.node, device)
                 && self.failed.get(pair) != Some(&Kind::Small)
         };
         if self.pairs.iter().any(works) {
             return None;
         }
         let (node, seen) = seen().find(|(node, _)| *node != from.node)?;
-        let mut ends = self.roster.ends();
+        let mut ends = self.station_table.ends();
         let actual =
-            ends.find(|&end| (end.node, self.roster.at(end).device) == (node, seen.device))?;
+            ends.find(|&end| (end.node, self.station_table.at(end).device) == (node, seen.device))?;
         Some(format!(
             "{near} leads to {}, and the inventory says {far}; move the cable, or correct `ports`",
             self.name(actual)
@@ -221,7 +228,9 @@ impl<'a> Survey<'a> {
     }
 }
 
-fn sightings(findings: &BTreeMap<NodeId, Findings>) -> impl Iterator<Item = (NodeId, &Sighting)> {
+fn sightings(
+    findings: &BTreeMap<NodeId, Findings>,
+) -> impl Iterator<Item = (NodeId, &ReceivedProbe)> {
     let by_node = findings.iter();
     by_node.flat_map(|(&node, found)| found.sightings.iter().map(move |seen| (node, seen)))
 }

@@ -14,7 +14,7 @@ use weir_wire::{Mtu, PortId};
 
 use super::channel::Failure;
 use super::messages::Assignment;
-use super::roster::Station;
+use super::station_table::Station;
 
 /// The interfaces of a node, open.
 pub(super) struct Interfaces {

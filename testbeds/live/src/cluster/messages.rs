@@ -9,7 +9,7 @@ use weir_scenario::{Addressing, Placement, Plan};
 use weir_wire::Span;
 
 use super::probe::Findings;
-use super::roster::{Roster, Station};
+use super::station_table::{Station, StationTable};
 
 /// Each side draws the plan for itself, so both must be the same Weir.
 pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -19,7 +19,7 @@ pub(super) enum Order {
     Prepare(Assignment),
     /// Every node has opened its ports, so their links can come up.
     Attach {
-        roster: Roster,
+        station_table: StationTable,
         /// Tells the probes of this run from those of others.
         run: u64,
         carrier_timeout: Duration,

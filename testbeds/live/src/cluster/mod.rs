@@ -16,8 +16,8 @@ mod pace;
 mod probe;
 mod remote;
 mod rewrite;
-mod roster;
 mod source;
+mod station_table;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
@@ -33,7 +33,7 @@ use self::channel::Lost;
 use self::messages::{Assignment, Order, Reply, WallClock};
 use self::probe::Findings;
 use self::remote::Remote;
-use self::roster::Roster;
+use self::station_table::StationTable;
 use crate::namespace::allow_descriptors;
 use crate::{Error, Progress, check_dilation};
 
@@ -90,22 +90,22 @@ pub fn measure(
     }
     let clock = WallClock::new();
     let fingerprint = messages::fingerprint(plan);
-    let mut roster = Roster(vec![Vec::new(); plan.topology.nodes().len()]);
+    let mut station_table = StationTable(vec![Vec::new(); plan.topology.nodes().len()]);
     for remote in &mut remotes {
         let node = remote.placement.node;
-        roster.0[node.index()] = remote.await_ready(plan, fingerprint, &mut go_on)?;
+        station_table.0[node.index()] = remote.await_ready(plan, fingerprint, &mut go_on)?;
     }
-    roster.check(&plan.topology).map_err(Error::Unfit)?;
+    station_table.check(&plan.topology).map_err(Error::Unfit)?;
     let mut notices = Notices::new(notify);
-    notices.warn(roster.overbookings(&plan.topology, dilation));
+    notices.warn(station_table.overbookings(&plan.topology, dilation));
     let attach = Order::Attach {
-        roster: roster.clone(),
+        station_table: station_table.clone(),
         run: clock.nanos() as u64,
         carrier_timeout: Duration::from_secs_f64(inventory.cable_timeout.as_secs_f64()),
     };
     let mut ask = |order: &Order| probe_round(&mut remotes, order, &mut notices, &mut go_on);
     ask(&attach)?;
-    cables::check(plan, &roster, inventory.cable_timeout, || {
+    cables::check(plan, &station_table, inventory.cable_timeout, || {
         ask(&Order::Probe)
     })?;
     for remote in &mut remotes {

@@ -20,15 +20,15 @@ use super::interfaces::{self, Interfaces};
 use super::messages::{Assignment, Part, Traffic};
 use super::pace::{Pace, Watch};
 use super::probe::{self, Findings};
-use super::roster::Station;
+use super::station_table::Station;
 use crate::MAX_DILATION;
 use crate::bmv2::Lone;
-use crate::linux::{self, Door, Either};
+use crate::linux::{self, Either, ExecAccess};
 use crate::loops::NICENESS;
 use crate::network::{HOST_BUFFERS, affordable, frames_in, queue_capacity};
 
 /// A node with its ports open.
-pub(super) struct Seat<'p> {
+pub(super) struct LocalNode<'p> {
     pub(super) watch: Arc<Watch>,
     pub(super) io_mode: String,
     pub(super) stations: Vec<Station>,
@@ -38,13 +38,13 @@ pub(super) struct Seat<'p> {
     rig: Rig<'p, Packet, Either>,
     /// Or else this does.
     bmv2: Option<Lone>,
-    _door: Option<Door>,
+    _exec_access: Option<ExecAccess>,
     driver: Driver,
     carrier_timeout: Duration,
     _claims: Vec<UnixDatagram>,
 }
 
-impl<'p> Seat<'p> {
+impl<'p> LocalNode<'p> {
     pub(super) fn take(plan: &'p Plan, assignment: &'p Assignment) -> Result<Self, Failure> {
         let (topology, node) = (&plan.topology, assignment.node);
         if node.index() >= topology.nodes().len()
@@ -62,7 +62,8 @@ impl<'p> Seat<'p> {
                 format!("it cannot use core {core}; give another `core` in the inventory").into(),
             );
         }
-        let (mut rig, door) = linux::rig(plan, None, assignment.dilation, |host| host == node)?;
+        let (mut rig, exec_access) =
+            linux::rig(plan, None, assignment.dilation, |host| host == node)?;
         let queued = match node.index().checked_sub(topology.hosts().len()) {
             None => {
                 (rig.hosts, rig.switches) = (vec![rig.hosts.swap_remove(node.index())], vec![]);
@@ -98,7 +99,7 @@ impl<'p> Seat<'p> {
             assignment,
             rig,
             bmv2,
-            _door: door,
+            _exec_access: exec_access,
             driver,
             carrier_timeout: Driver::CARRIER_TIMEOUT,
             _claims: claims,

@@ -14,7 +14,7 @@ use weir_wire::{Mtu, PortId};
 use zerocopy::network_endian::{U16, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-use super::roster::{Crossing, Roster};
+use super::station_table::{Crossing, StationTable};
 
 /// How long the nodes listen after each round of probes.
 pub(super) const ROUND: Duration = Duration::from_millis(50);
@@ -56,7 +56,7 @@ pub(super) struct Probe {
 
 /// A probe, and where it arrived.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Sighting {
+pub(super) struct ReceivedProbe {
     pub(super) probe: Probe,
     pub(super) device: PortId,
     pub(super) vlan: Option<u16>,
@@ -67,7 +67,7 @@ pub(super) struct Sighting {
 /// What one node has learnt of its cables.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Findings {
-    pub(super) sightings: BTreeSet<Sighting>,
+    pub(super) sightings: BTreeSet<ReceivedProbe>,
     /// The ports whose gateway has yet to answer ARP.
     pub(super) unanswered: Vec<PortId>,
     /// What its ports have noticed in this round.
@@ -142,12 +142,15 @@ impl Probe {
 
 /// Each sender and receiver of probes: the ends of every link between nodes of ours, and ports
 /// that unmanaged switches join. Every pair comes both ways round.
-pub(super) fn pairs(topology: &Topology, roster: &Roster) -> BTreeSet<(Endpoint, Endpoint)> {
-    let islands = islands(topology, roster);
+pub(super) fn pairs(
+    topology: &Topology,
+    station_table: &StationTable,
+) -> BTreeSet<(Endpoint, Endpoint)> {
+    let islands = islands(topology, station_table);
     let (mut pairs, mut attached) = (BTreeSet::new(), BTreeMap::<_, Vec<_>>::new());
-    for end in roster.ends() {
+    for end in station_table.ends() {
         let peer = topology.link(end).peer;
-        match roster.crossing(topology, end) {
+        match station_table.crossing(topology, end) {
             Crossing::Unmanaged => attached.entry(islands[&peer.node]).or_default().push(end),
             _ => pairs.extend([(end, peer)]),
         }
@@ -164,8 +167,8 @@ pub(super) fn pairs(topology: &Topology, roster: &Roster) -> BTreeSet<(Endpoint,
 }
 
 /// For each unmanaged switch, the first of those that it reaches without a node of ours.
-fn islands(topology: &Topology, roster: &Roster) -> BTreeMap<NodeId, NodeId> {
-    let is_unmanaged = |node: &NodeId| roster.of_node(*node).is_empty();
+fn islands(topology: &Topology, station_table: &StationTable) -> BTreeMap<NodeId, NodeId> {
+    let is_unmanaged = |node: &NodeId| station_table.of_node(*node).is_empty();
     let mut islands = BTreeMap::new();
     for first in topology.switches().filter(is_unmanaged) {
         let mut found = vec![first];

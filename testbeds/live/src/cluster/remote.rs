@@ -13,7 +13,7 @@ use weir_scenario::{Placement, Plan};
 
 use super::channel::{Channel, Lost};
 use super::messages::{Order, Reply, VERSION, WallClock};
-use super::roster::{Roster, Station};
+use super::station_table::{Station, StationTable};
 use crate::Error;
 
 /// All else, host-key checks included, is left to the user's configuration.
@@ -135,7 +135,7 @@ impl<'a> Remote<'a> {
                 io_mode,
                 plan: drawn,
                 stations,
-            } if drawn == fingerprint && Roster::fit(&stations, &plan.topology, node) => {
+            } if drawn == fingerprint && StationTable::fit(&stations, &plan.topology, node) => {
                 Some((io_mode, stations))
             }
             _ => None,

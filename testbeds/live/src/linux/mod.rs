@@ -3,8 +3,8 @@
 //! They take part in runs. A [`Testbed`] has them without traffic, and [`exec`] runs a program on
 //! one. See `docs/linux.md`.
 
+mod access;
 mod connection;
-mod door;
 mod either;
 mod kernel;
 mod nic;
@@ -22,8 +22,8 @@ use weir_rig::Rig;
 use weir_scenario::{LinuxHost, Plan};
 use weir_wire::Span;
 
-pub(crate) use self::door::Door;
-pub use self::door::exec;
+pub(crate) use self::access::ExecAccess;
+pub use self::access::exec;
 pub(crate) use self::either::Either;
 use self::nic::Nic;
 use self::sockets::Sockets;
@@ -63,12 +63,12 @@ pub(crate) fn rig<'p>(
     captures: Option<&Path>,
     dilation: f64,
     here: impl Fn(NodeId) -> bool,
-) -> Result<(Rig<'p, Packet, Either>, Option<Door>), Error> {
+) -> Result<(Rig<'p, Packet, Either>, Option<ExecAccess>), Error> {
     let hosts = plan.linux.iter().filter(|(host, _)| here(**host));
     let machines = hosts.map(|(&host, settings)| Ok((host, Machine::boot(plan, host, settings)?)));
     let mut machines = machines.collect::<Result<HashMap<_, _>, Error>>()?;
     // A run works without `weir exec`, so a failure here is ignored.
-    let door = (!machines.is_empty()).then(|| Door::open(machines.values()).ok());
+    let exec_access = (!machines.is_empty()).then(|| ExecAccess::open(machines.values()).ok());
     let stack = |host, config| match machines.remove(&host) {
         Some(machine) => {
             let sockets = Sockets::new(machine, POLL_EVERY / dilation as u64);
@@ -76,7 +76,10 @@ pub(crate) fn rig<'p>(
         }
         None => Either::Weir(Host::new(config)),
     };
-    Ok((Rig::with_stacks(plan, captures, stack)?, door.flatten()))
+    Ok((
+        Rig::with_stacks(plan, captures, stack)?,
+        exec_access.flatten(),
+    ))
 }
 
 /// What a dilated clock means for Linux hosts, if there are any.

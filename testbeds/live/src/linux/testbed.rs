@@ -14,7 +14,7 @@ use weir_scenario::{LinuxHost, Plan};
 use weir_switch::{Switch, SwitchConfig};
 use weir_wire::{DelayLine, Io, Node, PortId, Span, Time, Transit};
 
-use super::{Door, Machine};
+use super::{ExecAccess, Machine};
 use crate::network::MAX_QUEUE_BUFFERS;
 use crate::{Error, Target, watch};
 
@@ -29,7 +29,7 @@ enum AnyHost {
 
 /// A network whose Linux hosts are open to [`exec`](super::exec). Dropping it ends their programs.
 pub struct Testbed<'p> {
-    _door: Door,
+    _exec_access: ExecAccess,
     plan: &'p Plan,
     hosts: Vec<AnyHost>,
     switches: Vec<Switch<Vec<u8>>>,
@@ -76,7 +76,7 @@ impl<'p> Testbed<'p> {
             Switch::with_features(config.clone(), &plan.features_of(config))
         };
         let testbed = Self {
-            _door: Door::open(machines(&hosts))?,
+            _exec_access: ExecAccess::open(machines(&hosts))?,
             plan,
             hosts,
             switches: plan.switches.iter().map(switch).collect(),

@@ -14,14 +14,14 @@ impl<S: Stack> HostNode<'_, S> {
     /// next called.
     #[inline]
     pub(super) fn next_reading(&self) -> Time {
-        let flows = self.ledger.traces.due.min(self.inbound.traces.due);
+        let flows = self.flow_log.traces.due.min(self.inbound.traces.due);
         self.readings.due().min(flows)
     }
 
     /// Reads what is due `now`. The host has nothing to do before `quiet_until`.
     #[cold]
     pub(super) fn take_readings(&mut self, now: Time, quiet_until: Time) {
-        self.ledger.traces.sample(now, &self.host);
+        self.flow_log.traces.sample(now, &self.host);
         self.inbound.traces.sample(now, &self.host);
         if self.readings.due() > now {
             return;
@@ -60,7 +60,7 @@ impl<S: Stack> HostNode<'_, S> {
         if let Some(agent) = self.agent.as_ref().filter(|_| self.id == NodeId(0)) {
             into.admissions = agent.admissions();
         }
-        self.ledger.report(&self.host, into);
+        self.flow_log.report(&self.host, into);
         self.inbound.report(end, &self.host, &mut into.details);
     }
 }

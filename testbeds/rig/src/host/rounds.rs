@@ -3,7 +3,7 @@
 use weir_hoststack::ConnectionId;
 use weir_wire::Time;
 
-use super::agenda::Duty;
+use super::actions::Action;
 use super::{HostNode, Role};
 use crate::Stack;
 use crate::incast::{Next, REQUEST, flows_of_round};
@@ -42,7 +42,7 @@ impl<S: Stack> HostNode<'_, S> {
     pub(super) fn count_off(&mut self, now: Time, collector: usize) {
         match self.collectors[collector].count_off(now, &self.host) {
             Next::Wait => {}
-            Next::Request(at) => self.schedule(at, Duty::RequestRound(collector as u32)),
+            Next::Request(at) => self.schedule(at, Action::RequestRound(collector as u32)),
             Next::Finish => self.finish_incast(now, collector),
         }
     }
@@ -53,7 +53,7 @@ impl<S: Stack> HostNode<'_, S> {
                 self.roles.remove(&connection);
                 self.close(now, connection);
             }
-            self.ledger.progress().incast_ended();
+            self.flow_log.progress().incast_ended();
         }
     }
 
@@ -90,7 +90,7 @@ impl<S: Stack> HostNode<'_, S> {
         let flow = first + round * incast.senders.len();
         if incast.flows.contains(&flow) {
             self.roles.insert(connection, Role::Answers { first, flow });
-            self.ledger.progress().answer_started();
+            self.flow_log.progress().answer_started();
             self.send(now, flow, connection);
         }
     }

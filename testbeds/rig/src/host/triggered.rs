@@ -25,7 +25,7 @@ struct Mailbox {
 const EMPTY: u64 = u64::MAX;
 
 /// What all hosts of a run share.
-struct Board<'p> {
+struct SharedTriggers<'p> {
     triggers: Mutex<Triggers<'p>>,
     /// The flows whose arrival activates a trigger.
     watched: FxHashSet<u32>,
@@ -35,7 +35,7 @@ struct Board<'p> {
 /// One host's access to the triggers.
 #[derive(Clone)]
 pub(super) struct Subscriber<'p> {
-    board: Arc<Board<'p>>,
+    shared: Arc<SharedTriggers<'p>>,
     /// The time to which the host has been advanced. A late notification cannot start a flow before
     /// it.
     reached: Time,
@@ -57,13 +57,13 @@ impl<'p> Subscriber<'p> {
             earliest: AtomicU64::new(EMPTY),
         };
         let watched = plan.triggers.iter().flat_map(|t| &t.on_received);
-        let board = Arc::new(Board {
+        let shared = Arc::new(SharedTriggers {
             triggers: Mutex::new(Triggers::new(plan, lag.min()?)),
             watched: watched.copied().collect(),
             mailboxes: topology.hosts().map(mailbox).collect(),
         });
         let reached = Time::ZERO;
-        Some(Self { board, reached })
+        Some(Self { shared, reached })
     }
 }
 
@@ -74,7 +74,7 @@ impl<S: Stack> HostNode<'_, S> {
         let Some(subscriber) = &self.subscriber else {
             return Time::NEVER;
         };
-        let mailbox = &subscriber.board.mailboxes[self.id.index()];
+        let mailbox = &subscriber.shared.mailboxes[self.id.index()];
         match mailbox.earliest.load(Ordering::Acquire) {
             EMPTY => Time::NEVER,
             picos => Time::at(Span::from_picos(picos)),
@@ -95,7 +95,7 @@ impl<S: Stack> HostNode<'_, S> {
         let Some(subscriber) = self.subscriber.as_ref().filter(|_| has_mail) else {
             return;
         };
-        let mailbox = &subscriber.board.mailboxes[self.id.index()];
+        let mailbox = &subscriber.shared.mailboxes[self.id.index()];
         let released = {
             let mut released = lock(&mailbox.released);
             mailbox.earliest.store(EMPTY, Ordering::Release);
@@ -108,8 +108,11 @@ impl<S: Stack> HostNode<'_, S> {
 
     /// Whether a trigger waits for `flow` to arrive.
     pub(super) fn is_watched(&self, flow: usize) -> bool {
-        let board = self.subscriber.as_ref().map(|subscriber| &subscriber.board);
-        board.is_some_and(|board| board.watched.contains(&(flow as u32)))
+        let shared = self
+            .subscriber
+            .as_ref()
+            .map(|subscriber| &subscriber.shared);
+        shared.is_some_and(|shared| shared.watched.contains(&(flow as u32)))
     }
 
     /// A message of a watched flow has ended. Linux reports false message ends, so the byte count
@@ -129,20 +132,20 @@ impl<S: Stack> HostNode<'_, S> {
     }
 
     fn activate(&mut self, now: Time, tell: impl FnOnce(&mut Triggers<'_>) -> Vec<(Time, u32)>) {
-        let Some(Subscriber { board, .. }) = &self.subscriber else {
+        let Some(Subscriber { shared, .. }) = &self.subscriber else {
             return;
         };
-        for (start, flow) in tell(&mut lock(&board.triggers)) {
+        for (start, flow) in tell(&mut lock(&shared.triggers)) {
             let planned = &self.plan.flows[flow as usize];
             // The receiver first: on another thread, the sender may act at once.
             for host in [planned.dst, planned.src] {
-                let mailbox = &board.mailboxes[host.index()];
+                let mailbox = &shared.mailboxes[host.index()];
                 let mut released = lock(&mailbox.released);
                 released.push((start, flow));
                 let picos = start.elapsed().as_picos();
                 mailbox.earliest.fetch_min(picos, Ordering::Release);
             }
-            self.ledger.progress().flow_triggered();
+            self.flow_log.progress().flow_triggered();
         }
         self.take_released(now);
     }

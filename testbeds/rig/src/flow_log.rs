@@ -41,7 +41,7 @@ impl Sample for FlowSample {
     }
 }
 
-pub(crate) struct Ledger<'p> {
+pub(crate) struct FlowLog<'p> {
     progress: Arc<Progress>,
     running: BTreeMap<usize, Running>,
     ended: Vec<(usize, FlowRecord)>,
@@ -52,7 +52,7 @@ pub(crate) struct Ledger<'p> {
     pub(crate) traces: Traces<'p, FlowSample>,
 }
 
-impl<'p> Ledger<'p> {
+impl<'p> FlowLog<'p> {
     pub(crate) fn new(progress: Arc<Progress>, cadence: Cadence, tracing: Tracing<'p>) -> Self {
         Self {
             progress,

@@ -10,7 +10,7 @@ use crate::Stack;
 
 /// Something to do at a set time. Actions that are due together are done in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Duty {
+pub(super) enum Action {
     /// Only a wake-up, at the end of the warm-up. It is part of the exact timing, like the
     /// [`Cadence`](crate::Cadence).
     Wake,
@@ -27,49 +27,49 @@ pub(super) enum Duty {
 }
 
 impl<S: Stack> HostNode<'_, S> {
-    pub(super) fn schedule(&mut self, at: Time, duty: Duty) {
-        self.agenda.push(Reverse((at, duty)));
-        self.next_duty = self.next_duty.min(at);
+    pub(super) fn schedule(&mut self, at: Time, action: Action) {
+        self.actions.push(Reverse((at, action)));
+        self.next_action = self.next_action.min(at);
     }
 
     #[cold]
-    pub(super) fn do_duty(&mut self, now: Time) {
-        match self.agenda.peek() {
-            Some(&Reverse((at, duty))) if at <= now => {
-                self.agenda.pop();
-                self.perform(now, duty);
+    pub(super) fn do_action(&mut self, now: Time) {
+        match self.actions.peek() {
+            Some(&Reverse((at, action))) if at <= now => {
+                self.actions.pop();
+                self.perform(now, action);
             }
-            _ if self.ledger.next_wake <= now => self.ledger.wake(now),
+            _ if self.flow_log.next_wake <= now => self.flow_log.wake(now),
             _ => self.consult_agent(now),
         }
         let next = self
-            .agenda
+            .actions
             .peek()
             .map_or(Time::NEVER, |Reverse((at, _))| *at);
         let agent = self.agent.as_ref().map_or(Time::NEVER, |a| a.deadline());
-        self.next_duty = next.min(self.ledger.next_wake).min(agent);
+        self.next_action = next.min(self.flow_log.next_wake).min(agent);
     }
 
-    fn perform(&mut self, now: Time, duty: Duty) {
-        match duty {
-            Duty::Wake => {}
-            Duty::SetLink { up } => self.host.set_link_up(up),
-            Duty::Expect(flow) => {
+    fn perform(&mut self, now: Time, action: Action) {
+        match action {
+            Action::Wake => {}
+            Action::SetLink { up } => self.host.set_link_up(up),
+            Action::Expect(flow) => {
                 let (ports, transport, _) = self.terms(flow as usize);
                 let ends = (ports.server, self.peer(flow as usize, ports.client));
                 if let Ok(connection) = self.host.connect(now, ends, transport, false) {
                     self.accept(now, connection, flow as usize);
                 }
             }
-            Duty::Start(flow) => self.start(now, flow as usize),
-            Duty::Stop(flow) => {
-                if let Some(connection) = self.ledger.connection_of(flow as usize) {
+            Action::Start(flow) => self.start(now, flow as usize),
+            Action::Stop(flow) => {
+                if let Some(connection) = self.flow_log.connection_of(flow as usize) {
                     self.end(now, flow as usize, connection, Status::Unfinished);
                     let _ = self.host.cut_short(now, connection);
                 }
             }
-            Duty::OpenIncast(collector) => self.open_incast(now, collector as usize),
-            Duty::RequestRound(collector) => self.request_round(now, collector as usize),
+            Action::OpenIncast(collector) => self.open_incast(now, collector as usize),
+            Action::RequestRound(collector) => self.request_round(now, collector as usize),
         }
     }
 
@@ -84,7 +84,7 @@ impl<S: Stack> HostNode<'_, S> {
     /// Schedules this host's end of a flow that has been released.
     pub(super) fn start_or_expect(&mut self, start: Time, flow: u32) {
         match self.plan.flows[flow as usize].src == self.id {
-            true => self.schedule(start, Duty::Start(flow)),
+            true => self.schedule(start, Action::Start(flow)),
             false => self.expect(start, flow as usize),
         }
     }

@@ -11,7 +11,7 @@ use weir_switch::QueueMeter;
 use weir_wire::{Bytes, Rate, Span, Time};
 
 #[derive(Clone, Copy)]
-pub(super) enum Happening {
+pub(super) enum PortEvent {
     Admitted {
         ecn_capable: bool,
         marked: bool,
@@ -22,7 +22,7 @@ pub(super) enum Happening {
 }
 
 #[derive(Default)]
-pub(super) struct Gauge(Vec<(Time, Happening)>);
+pub(super) struct PortStats(Vec<(Time, PortEvent)>);
 
 /// A port's totals at one time.
 #[derive(Clone, Default)]
@@ -39,9 +39,9 @@ struct Totals {
 }
 
 impl Totals {
-    fn add(&mut self, at: Time, happening: Happening, rate: Rate) {
-        match happening {
-            Happening::Admitted {
+    fn add(&mut self, at: Time, event: PortEvent, rate: Rate) {
+        match event {
+            PortEvent::Admitted {
                 ecn_capable,
                 marked,
             } => {
@@ -49,12 +49,12 @@ impl Totals {
                 self.ecn_capable += u64::from(ecn_capable);
                 self.marks += u64::from(marked);
             }
-            Happening::Started(size, _) => {
+            PortEvent::Started(size, _) => {
                 self.sent += 1;
                 self.sent_bytes += size;
                 self.free_at = at + rate.time_for(size);
             }
-            Happening::Lost(cause) => *self.drops.entry(cause).or_default() += 1,
+            PortEvent::Lost(cause) => *self.drops.entry(cause).or_default() += 1,
         }
     }
 
@@ -94,9 +94,9 @@ impl Totals {
     }
 }
 
-impl Gauge {
-    pub(super) fn note(&mut self, at: Time, happening: Happening) {
-        self.0.push((at, happening));
+impl PortStats {
+    pub(super) fn note(&mut self, at: Time, event: PortEvent) {
+        self.0.push((at, event));
     }
 
     /// Adds the port's records and series up to `records.end`.
@@ -108,18 +108,18 @@ impl Gauge {
         records: &mut Measurements,
     ) {
         let rate = plan.topology.link(port).rate;
-        self.0.sort_by_key(|happening| happening.0);
-        let mut happenings = self.0.into_iter().peekable();
+        self.0.sort_by_key(|event| event.0);
+        let mut events = self.0.into_iter().peekable();
         let (mut meter, mut delays, mut area) = (QueueMeter::default(), DelayMeter::default(), 0.0);
         let [mut now, mut sampled, mut opened] = [(); 3].map(|()| Totals::default());
         let mut series = Vec::new();
         schedule.end_at(records.end);
         while schedule.due() != Time::NEVER {
             schedule.make_stop(|stop| {
-                while let Some((at, happening)) = happenings.next_if(|next| next.0 <= stop.at) {
-                    now.add(at, happening, rate);
+                while let Some((at, event)) = events.next_if(|next| next.0 <= stop.at) {
+                    now.add(at, event, rate);
                     meter.set(at, (now.admitted - now.sent) as u32);
-                    if let Happening::Started(_, delay) = happening {
+                    if let PortEvent::Started(_, delay) = event {
                         delays.note(delay);
                     }
                 }
@@ -150,7 +150,7 @@ impl Gauge {
                     queues.insert(place, delays.record(port, &meter));
                 }
                 let is_quiet = series.last().is_some_and(is_idle) && now.free_at <= stop.at;
-                let next = happenings.peek().map_or(records.end, |next| next.0);
+                let next = events.peek().map_or(records.end, |next| next.0);
                 is_quiet.then(|| next - Span::from_picos(1))
             });
         }
@@ -179,7 +179,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn happenings_count_by_their_time_whenever_they_were_noted() {
+    fn events_count_by_their_time_whenever_they_were_noted() {
         let text = r#"
             duration = "100us"
             warmup = "20us"
@@ -189,26 +189,26 @@ mod tests {
         let scenario = Scenario::parse(text, "test", ".".as_ref(), &[]).unwrap();
         let plan = scenario.plan().unwrap();
         let at = |micros| Time::at(Span::from_micros(micros));
-        let mut gauge = Gauge::default();
-        gauge.note(at(60), Happening::Lost("queue_full"));
-        gauge.note(at(5), Happening::Lost("queue_full"));
+        let mut port_stats = PortStats::default();
+        port_stats.note(at(60), PortEvent::Lost("queue_full"));
+        port_stats.note(at(5), PortEvent::Lost("queue_full"));
         // Frames of 10 us: one in the warm-up, three together, and one that the end cuts in half.
         for (arrival, start) in [(0, 0), (40, 40), (40, 50), (40, 60), (95, 95)] {
             let (ecn_capable, marked) = (true, start == 60);
-            let admitted = Happening::Admitted {
+            let admitted = PortEvent::Admitted {
                 ecn_capable,
                 marked,
             };
-            gauge.note(at(arrival), admitted);
-            gauge.note(
+            port_stats.note(at(arrival), admitted);
+            port_stats.note(
                 at(start),
-                Happening::Started(Bytes(1250), at(start) - at(arrival)),
+                PortEvent::Started(Bytes(1250), at(start) - at(arrival)),
             );
         }
         let mut records = Measurements::default();
         records.end = at(100);
         let port = plan.topology.port("s0:h0").unwrap();
-        gauge.report(&plan, port, Schedule::of(&plan), &mut records);
+        port_stats.report(&plan, port, Schedule::of(&plan), &mut records);
         let mean_delay = records.details.queues[0].mean_delay;
         assert_eq!(mean_delay, Span::from_micros(30) / 4);
         let port = &records.ports[0];

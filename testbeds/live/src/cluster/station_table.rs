@@ -51,9 +51,9 @@ pub(super) enum Crossing<'r> {
 
 /// The addresses of each node's ports. An unmanaged switch has none.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Roster(pub(super) Vec<Vec<Station>>);
+pub(super) struct StationTable(pub(super) Vec<Vec<Station>>);
 
-impl Roster {
+impl StationTable {
     /// Whether `stations` can be those of `node`.
     pub(super) fn fit(stations: &[Station], topology: &Topology, node: NodeId) -> bool {
         let is_sound = |station: &Station| {
@@ -64,7 +64,7 @@ impl Roster {
         stations.len() == topology.ports(node).len() && stations.iter().all(is_sound)
     }
 
-    /// Whether this is a roster of `topology`.
+    /// Whether it has the nodes and ports of `topology`.
     pub(super) fn fits(&self, topology: &Topology) -> bool {
         let mut nodes = topology.nodes().zip(&self.0);
         self.0.len() == topology.nodes().len()

@@ -29,20 +29,20 @@ const KIND: &str = "hosts";
 #[derive(Serialize, Deserialize)]
 struct Directory {
     /// The first process of the PID namespace.
-    keeper: u32,
+    init: u32,
     /// For each host, the owner's descriptor of its network namespace.
     hosts: BTreeMap<String, i32>,
 }
 
 /// Makes the hosts available to [`exec`], until it is dropped.
-pub(crate) struct Door {
+pub(crate) struct ExecAccess {
     _note: Note,
-    _keeper: Keeper,
+    _init: InitProcess,
 }
 
-struct Keeper(Child);
+struct InitProcess(Child);
 
-impl Drop for Keeper {
+impl Drop for InitProcess {
     /// The wait is bounded, since init lingers until every `exec` has reaped its command.
     fn drop(&mut self) {
         let _ = self.0.kill();
@@ -53,24 +53,24 @@ impl Drop for Keeper {
     }
 }
 
-impl Door {
+impl ExecAccess {
     pub(super) fn open<'a>(machines: impl Iterator<Item = &'a Machine>) -> Result<Self, Error> {
-        let keeper = on_own_thread(|| {
+        let init = on_own_thread(|| {
             unshare(CloneFlags::CLONE_NEWPID)?;
-            let mut keeper = Command::new("cat");
-            keeper.stdin(Stdio::piped()).process_group(0);
-            keeper.stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+            let mut init = Command::new("cat");
+            init.stdin(Stdio::piped()).process_group(0);
+            init.stdout(Stdio::null()).stderr(Stdio::null()).spawn()
         });
-        let keeper = Keeper(keeper.map_err(Error::Namespace)?);
+        let init = InitProcess(init.map_err(Error::Namespace)?);
         let host = |machine: &Machine| (machine.name.clone(), machine.namespace.descriptor());
         let directory = Directory {
-            keeper: keeper.0.id(),
+            init: init.0.id(),
             hosts: machines.map(host).collect(),
         };
         let text = serde_json::to_vec(&directory).expect("the keys are text");
         Ok(Self {
             _note: RuntimeFolder::of_this_user().leave_note(KIND, &text)?,
-            _keeper: keeper,
+            _init: init,
         })
     }
 }
@@ -84,7 +84,7 @@ pub fn exec(owner: Option<u32>, host: &str, command: &mut Command) -> Result<Exi
         let names = names.join(", ");
         Error::Unfit(format!("{host} is not a Linux host; those are {names}"))
     })?;
-    enter(owner, *descriptor, directory.keeper).map_err(Error::Enter)?;
+    enter(owner, *descriptor, directory.init).map_err(Error::Enter)?;
     let program = command.get_program().display().to_string();
     let waited = command.spawn().and_then(wait);
     waited.map_err(|cause| Error::Unfit(format!("cannot run {program}: {cause}")))
@@ -105,10 +105,10 @@ fn find(owner: Option<u32>) -> Result<(u32, Directory), Error> {
     found.pop().ok_or(Error::NoTestbed)
 }
 
-fn enter(owner: u32, network: i32, keeper: u32) -> io::Result<()> {
+fn enter(owner: u32, network: i32, init: u32) -> io::Result<()> {
     let users = File::open(format!("/proc/{owner}/ns/user"))?;
     let network = File::open(format!("/proc/{owner}/fd/{network}"))?;
-    let processes = File::open(format!("/proc/{keeper}/ns/pid"))?;
+    let processes = File::open(format!("/proc/{init}/ns/pid"))?;
     if users.metadata()?.ino() != fs::metadata("/proc/self/ns/user")?.ino() {
         setns(users, CloneFlags::CLONE_NEWUSER)?;
     }
