@@ -98,8 +98,14 @@ control Forward(inout Headers hdr, inout Metadata meta, inout standard_metadata_
                 spray_turn.read(choice, group);
                 spray_turn.write(group, choice + 1 < group_size ? choice + 1 : 0);
             } else {
+                // A packet with a shim may carry entropy in its id, which moves it to another path.
+                bit<64> path = meta.flow;
+                if (hdr.ipv4.isValid() && hdr.ipv4.protocol == IP_SHIM
+                        && hdr.ipv4.identification != 0) {
+                    path = scramble(scramble(path ^ (bit<64>)hdr.ipv4.identification));
+                }
                 // The hash as a fraction of the group, which needs no remainder.
-                choice = (bit<32>)(((meta.flow >> 32) * (bit<64>)group_size) >> 32);
+                choice = (bit<32>)(((path >> 32) * (bit<64>)group_size) >> 32);
             }
             next_hops.apply();
         }
