@@ -10,7 +10,7 @@ use weir_wire::{Span, Time};
 
 use crate::schedule::samples_per_port;
 
-/// The wake-up times of a switch, and of a host while it sends one of the first [`Cadence::FLOWS`].
+/// The wake-up times of a switch, and of a host while it sends one of the first 64 flows.
 #[derive(Clone, Copy, Debug)]
 pub struct Cadence {
     least: Span,
