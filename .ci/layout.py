@@ -16,6 +16,16 @@ LINKED_ALONE = {
     "weir-control": {"thrift", "weir-topology"},
 }
 
+# The lists of what is built in, and the enums that the first release promised.
+LISTS = {
+    "hoststack/src/built_in.rs",
+    "hoststack/src/control/mod.rs",
+    "hoststack/src/compat.rs",
+    "dataplane/switch/src/allocator/mod.rs",
+    "dataplane/switch/src/compat.rs",
+    "dataplane/wire/src/header/shim/mod.rs",
+}
+
 
 def forbidden_dependencies():
     for crate, forbidden in LINKED_ALONE.items():
@@ -88,6 +98,17 @@ def circular_imports():
                     yield f"{first} and {second} import each other"
 
 
+def protocols_out_of_place():
+    """A protocol's code is its three files and the lists; TCP never asks which one it serves."""
+    sources = ["git", "ls-files", "src/*.rs", "*/src/*.rs"]
+    for name in subprocess.check_output(sources, cwd=ROOT, text=True).split():
+        code = re.sub(r"//.*", "", (ROOT / name).read_text()).split("#[cfg(test)]\nmod tests {")[0]
+        if "baraat" in code.lower() and Path(name).name != "baraat.rs" and name not in LISTS:
+            yield f"{name} names Baraat"
+        if re.match("hoststack/src/(tcp|host)/", name) and re.search(r"Signal|\.signal\b", code):
+            yield f"{name} asks which protocol it serves"
+
+
 if __name__ == "__main__":
-    faults = [*forbidden_dependencies(), *circular_imports()]
+    faults = [*forbidden_dependencies(), *circular_imports(), *protocols_out_of_place()]
     sys.exit("\n".join(faults) or None)
