@@ -110,7 +110,7 @@ pub(crate) fn expect(mut stream: impl Read, size: usize) {
         stream.read_exact(&mut arrived).unwrap();
         assert!(arrived == block, "block {number} differs");
     }
-    assert_eq!(stream.read(&mut [0]).unwrap(), 0);
+    assert_eq!(stream.read_to_end(&mut Vec::new()).unwrap(), 0);
 }
 
 /// One of the kernel's counters, as `nstat` names them but without the group.

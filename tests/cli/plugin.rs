@@ -13,7 +13,7 @@ use crate::linux::Line;
 use crate::live::{assert_agrees, have_root};
 use crate::namespace::{Namespace, have, skip};
 use crate::sshd::Cluster;
-use crate::support::{Ended, Folder, assert_near, cores_to_myself, number, port, share_cores};
+use crate::support::{Ended, Folder, cores_to_myself, number, port, share_cores};
 use crate::wiring::Wiring;
 
 const BOTH: &str = "--set transport.kind=drain --set switch.queue=round-robin";
@@ -85,8 +85,10 @@ fn its_parameters_are_listed_checked_and_swept() {
     let rows = folder.rows("out/runs.csv");
     for (row, target) in rows.iter().zip([40.0, 200.0]) {
         let figure = |column: &str| row[column].parse::<f64>().unwrap();
-        let delay = figure("queue_mean_pkts") * 1538.0 * 8.0 / 1e4;
-        assert_near("the queue's delay", delay, target, 0.3);
+        // Each flow adds a frame a round trip. A cut removes half of the excess, and comes every one
+        // or two round trips, so the queue stands two to four frames a flow above the target.
+        let excess = figure("queue_mean_pkts") - target * 1e4 / (1538.0 * 8.0);
+        assert!((8.0..=16.0).contains(&excess), "{row:?}");
         assert!(figure("utilization") > 0.99, "{row:?}");
     }
     assert_eq!(rows.len(), 2);

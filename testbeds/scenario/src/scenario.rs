@@ -270,11 +270,7 @@ impl Scenario {
         };
         let mut warnings = switch.warnings(&senders.mix);
         warnings.extend(network.warning.clone());
-        warnings.extend(transport::slow_host_warning(
-            &senders.common,
-            &common.transport,
-            &network,
-        ));
+        warnings.extend(transport::slow_host_warning(&common.transport, &network));
         Ok(Self {
             seed,
             duration,

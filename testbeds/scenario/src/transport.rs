@@ -96,20 +96,19 @@ pub(crate) fn read(
 }
 
 /// Warns if a transport that should start at line rate has the windows of a slower host.
-pub(crate) fn slow_host_warning(
-    table: &Table,
-    transport: &Transport,
-    network: &Network,
-) -> Option<String> {
-    let (topology, slowest) = (&network.topology, network.slowest);
+pub(crate) fn slow_host_warning(transport: &Transport, network: &Network) -> Option<String> {
+    let (topology, slowest, fastest) = (&network.topology, network.slowest, network.fastest_host);
     let mut hosts = topology.hosts().map(|host| topology.uplink(host).rate);
-    let is_mixed = network.fastest_host > slowest && hosts.any(|rate| rate == slowest);
-    let profile = transport.protocol.profile();
-    (profile.starts_at_line_rate && is_mixed && !table.has("max_window")).then(|| {
+    let is_mixed = fastest > slowest && hosts.any(|rate| rate == slowest);
+    let (profile, needed) = (transport.protocol.profile(), network.bdp_at(fastest));
+    let window = transport
+        .max_window
+        .filter(|&most| u64::from(most) < needed)?;
+    (profile.starts_at_line_rate && is_mixed).then(|| {
         format!(
-            "{}'s default windows are those of the slowest link, at {slowest}, and hold back the \
-             hosts at {}: set transport.initial_window and transport.max_window",
-            profile.about.title, network.fastest_host
+            "{}'s windows, which by default follow the slowest link, hold back the hosts at \
+             {fastest}: raise transport.max_window from {window} to {needed}",
+            profile.about.title
         )
     })
 }

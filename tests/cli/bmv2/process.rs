@@ -30,7 +30,7 @@ fn what_bmv2_cannot_do_is_refused_before_it_starts() {
         ("--set switch.queue=sp-pifo", "use the queue aifo"),
         ("--set switch.shared_buffer=1MB", "no shared buffer"),
         ("--set topology.hosts=257", "it can have 256"),
-        ("--set transport.kind=baraat", "no P4 program for Baraat"),
+        ("--set transport.kind=baraat", "no P4 program for baraat"),
         ("--set controller.placement=hedera", "which Hedera needs"),
         ("--p4 absent.p4", "cannot read absent.p4"),
         ("--p4 empty.json", "not a program for BMv2"),

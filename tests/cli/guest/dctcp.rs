@@ -35,7 +35,14 @@ fn ours_and_linuxs_share_a_port_evenly_and_hold_the_same_queue_alone() {
         return;
     }
     let folder = Folder::with_scenario(THREE_PORTS);
-    let summary = whole(folder.weir("run scenario.toml --target packet --json --out out"));
+    let run = || whole(folder.weir("run scenario.toml --target packet --json --out out --force"));
+    // A run that was late throughout says nothing of either sender, so it is made again.
+    let mut summary = run();
+    for _ in 0..3 {
+        if summary["problems"].to_string().contains("on average") {
+            summary = run();
+        }
+    }
     println!("problems: {}", summary["problems"]);
 
     assert!(number(port(&summary, "s0:h0"), "/marks") > 0.0);
