@@ -1,6 +1,7 @@
 //! Programs and queues.
 
 use std::collections::VecDeque;
+use std::ops::ControlFlow;
 
 use super::*;
 
@@ -85,7 +86,14 @@ fn trimming_and_pulls_carry_an_incast_without_a_drop_or_a_timeout() {
     let flows = &run.records.flows;
     let resent: u64 = flows.iter().map(|flow| u64::from(flow.retransmits)).sum();
     assert!(resent > 100);
-    assert_eq!(run.port("s0:h0").trimmed, Some(resent));
+    let measured = weir_sim::measure(&run.plan, None, |_| ControlFlow::Continue(())).unwrap();
+    let report = weir_report::Report::with_details(&run.plan, &measured.records, &measured.details);
+    let trimmed = report
+        .summary()
+        .ports
+        .iter()
+        .filter_map(|port| port.trimmed);
+    assert_eq!(Vec::from_iter(trimmed), [resent]);
     assert!(flows.iter().all(|flow| flow.timeouts == 0));
     assert_eq!(run.port("s0:h0").drops, 0);
     let floor = 3.2e6 * 8.0 * 1538.0 / MSS as f64 / 1e6;
