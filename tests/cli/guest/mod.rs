@@ -34,12 +34,18 @@ fn inside() -> bool {
     let guest = GUEST.get_or_init(|| Mutex::new(Qemu::boot(&files)));
     let mut guest = guest.lock().unwrap_or_else(PoisonError::into_inner);
     let (program, test) = (std::env::current_exe().unwrap(), std::thread::current());
-    let output = guest.run(&format!(
+    let command = format!(
         "CI=true {IN_GUEST}=1 PATH=/usr/sbin:/usr/bin:/sbin:/bin \
          timeout -s KILL 600 '{}' --exact {} --include-ignored --nocapture",
         program.display(),
         test.name().unwrap()
-    ));
+    );
+    // QEMU now and then fails its own assertion in `iotlb_to_section`. That says nothing of Weir, so
+    // the test gets a new guest. A crash of the guest's kernel still fails it.
+    let output = guest.run(&command).unwrap_or_else(|| {
+        *guest = Qemu::boot(&files);
+        guest.run(&command).expect("QEMU has aborted twice")
+    });
     assert!(output.contains(" 1 passed;"), "{output}");
     false
 }

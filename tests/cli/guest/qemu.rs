@@ -1,6 +1,7 @@
 //! The guest as the outer machine sees it: a QEMU process, without KVM, that runs commands.
 
 use std::io::{BufRead, BufReader, PipeWriter, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::mpsc::{Receiver, channel};
@@ -10,6 +11,9 @@ use super::cards::{CABLES, Model};
 use crate::namespace::{Namespace, have, skip};
 
 const QEMU: &str = "qemu-system-x86_64";
+
+/// Stands for the guest's last line when QEMU fails an assertion of its own.
+const ABORTED: &str = "QEMU has aborted";
 
 /// Longer than the guest gives a test.
 const PATIENCE: Duration = Duration::from_secs(660);
@@ -70,7 +74,9 @@ impl Qemu {
                 for line in BufReader::new(output).split(b'\n').map_while(Result::ok) {
                     let _ = sender.send(String::from_utf8_lossy(&line).into_owned());
                 }
-                child.wait().unwrap();
+                if child.wait().unwrap().signal() == Some(nix::libc::SIGABRT) {
+                    let _ = sender.send(ABORTED.into());
+                }
             });
         });
         let mut guest = Self {
@@ -78,32 +84,34 @@ impl Qemu {
             lines,
             is_lost: false,
         };
-        guest.await_status();
-        guest.run(&format!(
-            "modprobe --dirname '{}' --all {MODULES}",
-            files.display()
-        ));
+        let modprobe = format!("modprobe --dirname '{}' --all {MODULES}", files.display());
+        let booted = guest.await_status().and_then(|_| guest.run(&modprobe));
+        booted.expect(ABORTED);
         guest
     }
 
-    /// Runs a line of shell, which must succeed; returns what it printed.
-    pub(super) fn run(&mut self, line: &str) -> String {
+    /// Runs a line of shell, which must succeed; returns what it printed, unless QEMU itself aborts.
+    pub(super) fn run(&mut self, line: &str) -> Option<String> {
         assert!(!self.is_lost, "an earlier test lost the guest");
         writeln!(self.commands, "{line}").unwrap();
         self.await_status()
     }
 
-    fn await_status(&mut self) -> String {
+    fn await_status(&mut self) -> Option<String> {
         let (mut output, started) = (String::new(), Instant::now());
         loop {
             let line = (self.lines).recv_timeout(PATIENCE.saturating_sub(started.elapsed()));
             self.is_lost = line.is_err();
             let line = line.unwrap_or_else(|cause| panic!("the guest is lost: {cause}"));
             println!("{line}");
+            if line == ABORTED {
+                self.is_lost = true;
+                return None;
+            }
             output += &line;
             if let Some((_, status)) = line.split_once("guest status ") {
                 assert_eq!(status, "0", "it failed in the guest");
-                return output;
+                return Some(output);
             }
         }
     }
