@@ -1,5 +1,7 @@
 //! A priority queue of connections, in which each stands at most once and can be moved.
 
+use weir_wire::cache::prefetch_line;
+
 const ABSENT: u32 = u32::MAX;
 
 /// A binary heap of slots, least key first.
@@ -70,6 +72,18 @@ impl<K: Ord + Copy> SlotHeap<K> {
         } else if let Some(last) = self.entries.pop() {
             self.sift(position, last);
         }
+    }
+
+    /// Fetches the first entry.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        prefetch_line(self.entries.as_ptr());
+    }
+
+    /// Fetches the position of `slot`.
+    #[inline]
+    pub(crate) fn prefetch_slot(&self, slot: u32) {
+        prefetch_line(self.position_of_slot.as_ptr().wrapping_add(slot as usize));
     }
 
     #[inline]

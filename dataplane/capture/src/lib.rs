@@ -151,6 +151,14 @@ impl<F: Frame, N: Node<F>> Node<F> for Tapped<N> {
         self.node.deadline()
     }
 
+    #[inline]
+    fn prefetch(&self, depth: u8, arrivals: &[F]) {
+        if depth == 0 {
+            weir_wire::cache::prefetch(&self.recorders);
+        }
+        self.node.prefetch(depth, arrivals);
+    }
+
     fn release(&mut self, io: &mut impl Io<Frame = F>) {
         self.node.release(io);
     }

@@ -1,5 +1,6 @@
 //! Queue length, weighted by time.
 
+use weir_wire::cache::prefetch_line;
 use weir_wire::{Span, Time};
 
 /// How long a queue has spent at each length.
@@ -39,6 +40,11 @@ impl QueueMeter {
     #[cold]
     fn grow(&mut self) {
         (self.time_at_length).resize(self.length as usize + 1, Span::ZERO);
+    }
+
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        prefetch_line((self.time_at_length.as_ptr()).wrapping_add(self.length as usize));
     }
 
     /// Brings the figures up to `now`.

@@ -140,6 +140,13 @@ impl<F: Frame> Port<F> {
         !self.allocates() && self.pipeline.is_none() && matches!(self.queue, BuiltIn::Fifo(_, None))
     }
 
+    /// Fetches what it keeps behind pointers.
+    #[inline]
+    pub(crate) fn prefetch_parts(&self) {
+        self.meter.prefetch();
+        self.queue.prefetch();
+    }
+
     /// Whether any frame waits.
     pub(crate) fn has_work(&self) -> bool {
         self.backlog.packets > 0 || self.has_originated()

@@ -5,7 +5,7 @@ mod programmed;
 mod worker;
 
 use weir_wire::header::{self, Body};
-use weir_wire::{Frame, Io, Node, PortId, Time, wire_size};
+use weir_wire::{Frame, Io, Node, PortId, Time, cache, wire_size};
 
 use self::programmed::Running;
 pub use self::worker::{HandoverDrops, Worker};
@@ -341,6 +341,25 @@ impl<F: Frame> Node<F> for Switch<F> {
             .filter(|port| port.waiting() > 0)
             .map(|port| port.link().free_at());
         departures.min().unwrap_or(Time::NEVER)
+    }
+
+    /// The owner fetches the switch itself.
+    #[inline]
+    fn prefetch(&self, depth: u8, arrivals: &[F]) {
+        // So few arrivals leave most ports alone.
+        let is_sparse = 2 * arrivals.len() < self.ports.len();
+        let busy = || self.busy.iter().map(|id| &self.ports[id.index()]);
+        match depth {
+            0 => {}
+            1 => {
+                cache::prefetch_line(self.busy.as_ptr());
+                self.table.prefetch();
+            }
+            2 if is_sparse => busy().for_each(cache::prefetch),
+            2 => cache::prefetch(&self.ports[..]),
+            _ if is_sparse => busy().for_each(Port::prefetch_parts),
+            _ => self.ports.iter().for_each(Port::prefetch_parts),
+        }
     }
 
     fn release(&mut self, io: &mut impl Io<Frame = F>) {

@@ -4,6 +4,8 @@
 //! socket. The simulator and the poll loop drive nodes, and lend them frames through [`Io`].
 
 mod allocator;
+#[doc(hidden)]
+pub mod cache;
 pub mod checksum;
 mod class;
 mod delay_line;

@@ -135,6 +135,17 @@ impl Link {
         self.free_at = self.free_at.max(now);
     }
 
+    /// Fetches its jitter, at `depth` 0, and then that one's random numbers.
+    #[doc(hidden)]
+    #[inline]
+    pub fn prefetch(&self, depth: u8) {
+        match (&self.jitter, depth) {
+            (Some(jitter), 0) => crate::cache::prefetch(&**jitter),
+            (Some(jitter), _) => jitter.random.prefetch(),
+            (None, _) => {}
+        }
+    }
+
     /// Changes the line rate, from the next frame on.
     pub fn set_rate(&mut self, rate: Option<Rate>) {
         self.config.rate = rate;

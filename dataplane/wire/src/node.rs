@@ -146,6 +146,13 @@ pub trait Node<F: Frame> {
     /// When work is next due, or [`Time::NEVER`]. It stays in the past while a port has no room.
     fn deadline(&self) -> Time;
 
+    /// A hint that the node will soon be called, with these `arrivals`. It is given once for each
+    /// `depth` below [`DEPTHS`](crate::cache::DEPTHS), in order. The node may read what it fetched
+    /// at the depth before, and fetches what that points to.
+    #[doc(hidden)]
+    #[inline]
+    fn prefetch(&self, _depth: u8, _arrivals: &[F]) {}
+
     /// Gives back every frame that the node still holds, as the driver shuts down.
     fn release(&mut self, io: &mut impl Io<Frame = F>);
 }

@@ -20,6 +20,11 @@ impl Random {
         Self(Box::new(ChaCha8Rng::from_seed(key)))
     }
 
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        crate::cache::prefetch(&*self.0);
+    }
+
     /// 64 random bits.
     pub fn bits(&mut self) -> u64 {
         self.0.next_u64()

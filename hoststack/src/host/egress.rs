@@ -254,6 +254,11 @@ impl<F: Frame> Node<F> for Host {
     }
 
     #[inline]
+    fn prefetch(&self, depth: u8, arrivals: &[F]) {
+        self.prefetch_for(depth, arrivals);
+    }
+
+    #[inline]
     fn deadline(&self) -> Time {
         let timer = self.timers.first().map_or(Time::NEVER, |(at, _)| at);
         let timer = timer.min(self.receivers.deadline());

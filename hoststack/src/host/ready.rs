@@ -37,6 +37,12 @@ impl Ready {
     }
 
     /// The connections of the class that serves `class`.
+    /// The only connection, if there is just one. It is known without reading a heap.
+    #[inline]
+    pub(super) fn first(&self) -> Option<u32> {
+        self.lone
+    }
+
     #[inline]
     fn of(&mut self, class: Class) -> &mut SlotHeap<Place> {
         &mut self.heaps[class.index().min(self.heaps.len() - 1)]

@@ -3,6 +3,7 @@
 use std::net::SocketAddrV4;
 
 use rustc_hash::FxHashMap;
+use weir_wire::cache;
 
 use crate::ConnectionId;
 use crate::tcp::Connection;
@@ -29,6 +30,20 @@ impl Table {
     #[inline]
     pub(super) fn find(&self, local_port: u16, remote: SocketAddrV4) -> Option<u32> {
         self.by_ends.get(&key(local_port, remote)).copied()
+    }
+
+    /// Fetches the entry of `slot`, at `depth` 0, then its connection, and then that one's parts.
+    #[inline]
+    pub(super) fn prefetch(&self, slot: u32, depth: u8) {
+        let entry = &self.slots[slot as usize];
+        if depth == 0 {
+            return cache::prefetch_line(entry);
+        }
+        match entry {
+            Some(connection) if depth == 1 => cache::prefetch(&**connection),
+            Some(connection) => connection.prefetch_parts(),
+            None => {}
+        }
     }
 
     pub(super) fn get(&self, id: ConnectionId) -> Option<&Connection> {

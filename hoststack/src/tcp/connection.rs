@@ -216,6 +216,12 @@ impl Connection {
         }
     }
 
+    /// Fetches what it keeps behind pointers.
+    #[inline]
+    pub(crate) fn prefetch_parts(&self) {
+        self.sender.prefetch_parts();
+    }
+
     pub(crate) fn stats(&self) -> ConnectionStats {
         ConnectionStats {
             received: Bytes(self.receiver.next),

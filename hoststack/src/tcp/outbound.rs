@@ -83,6 +83,11 @@ impl Outbound {
     }
 
     #[inline]
+    pub(super) fn prefetch(&self) {
+        weir_wire::cache::prefetch_ends(&self.messages);
+    }
+
+    #[inline]
     pub(super) fn is_pattern(&self) -> bool {
         matches!(self.source, Source::Pattern(_))
     }

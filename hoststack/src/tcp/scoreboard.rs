@@ -110,6 +110,11 @@ impl Scoreboard {
     }
 
     #[inline]
+    pub(super) fn prefetch(&self) {
+        weir_wire::cache::prefetch_ends(&self.segments);
+    }
+
+    #[inline]
     pub(super) fn lost(&self) -> u64 {
         self.tally.0[Fate::Lost as usize]
     }

@@ -137,6 +137,16 @@ impl Sender {
         }
     }
 
+    /// Fetches what it keeps behind pointers, unless it has never had data.
+    #[inline]
+    pub(super) fn prefetch_parts(&self) {
+        if self.outbound.end > 0 {
+            weir_wire::cache::prefetch(&*self.control);
+            self.outbound.prefetch();
+            self.board.prefetch();
+        }
+    }
+
     /// Takes what the handshake agreed.
     pub(super) fn open(&mut self, transport: &Transport, path: Path, peer_window: u64) {
         if path.mss != self.path.mss {

@@ -61,7 +61,7 @@ impl Attempt<'_> {
             hosts: &mut rig.hosts,
             switches: &mut rig.switches,
             is_done: &|| {
-                plan.duration.is_none() && progress.all_ended() || progress.deadlock().is_some()
+                plan.duration.is_none() && progress.all_ended() || progress.is_deadlocked()
             },
             between_turns: &|now, nodes| {
                 if self.attendant.is_asked() {

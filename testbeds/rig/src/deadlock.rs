@@ -4,7 +4,7 @@
 //! fit together whichever threads make them.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use weir_scenario::Plan;
 use weir_scenario::records::Deadlock;
@@ -14,6 +14,7 @@ use weir_wire::header::PauseFrame;
 use weir_wire::{Class, Rate, Span, Time};
 
 use crate::Progress;
+use crate::agent::lock;
 
 /// Switches report this many times within the longest pause.
 const LOOKS_IN_A_PAUSE: u64 = 16;
@@ -24,7 +25,6 @@ type Queue = (Endpoint, Class);
 /// The queues that were paused at one moment, each with those that its pause waited for.
 #[derive(Default)]
 struct Waits {
-    at: Time,
     queues: BTreeMap<Queue, Vec<Queue>>,
 }
 
@@ -59,7 +59,11 @@ impl Waits {
 #[derive(Clone)]
 pub(crate) struct DeadlockWatch<'p> {
     topology: &'p Topology,
-    waits: Arc<Mutex<Waits>>,
+    /// Those of the recent moments.
+    waits: Arc<Mutex<BTreeMap<Time, Waits>>>,
+    /// How long a moment is kept. A switch with a stall reports it before renewing its pause, and
+    /// is less than a link's delay and a frame behind any other.
+    kept_for: Span,
     progress: Arc<Progress>,
     period: Span,
     /// When to report next.
@@ -73,8 +77,8 @@ impl<'p> DeadlockWatch<'p> {
     pub(crate) fn of(plan: &'p Plan, progress: &Arc<Progress>) -> Option<Self> {
         let topology = &plan.topology;
         let has_programs = plan.features.iter().any(|one| !one.programs.is_empty());
-        let links = topology.switches().flat_map(|node| topology.ports(node));
-        let core = links.filter(|link| !topology.is_host(link.peer.node));
+        let links = || topology.switches().flat_map(|node| topology.ports(node));
+        let core = links().filter(|link| !topology.is_host(link.peer.node));
         let slowest: Rate = core.map(|link| link.rate).min().filter(|_| has_programs)?;
         let longest_pause = PauseFrame::time_of(u16::MAX, slowest);
         // A link that fails breaks any cycle through it, once its last pause has run out.
@@ -82,6 +86,7 @@ impl<'p> DeadlockWatch<'p> {
         let mut watch = Self {
             topology,
             waits: Arc::default(),
+            kept_for: longest_pause * 2 + links().map(|link| link.delay).min()?,
             progress: progress.clone(),
             period: longest_pause / LOOKS_IN_A_PAUSE,
             due: Time::ZERO,
@@ -102,13 +107,9 @@ impl<'p> DeadlockWatch<'p> {
         if stalls.is_empty() {
             return;
         }
-        let mut waits = self.waits.lock().unwrap_or_else(PoisonError::into_inner);
-        if now < waits.at {
-            return;
-        }
-        if std::mem::replace(&mut waits.at, now) < now {
-            waits.queues.clear();
-        }
+        let mut moments = lock(&self.waits);
+        moments.retain(|&at, _| at + self.kept_for >= now);
+        let waits = moments.entry(now).or_default();
         let own = |port| Endpoint { node, port };
         for stall in stalls {
             let paused = self.topology.link(own(stall.port)).peer;

@@ -8,10 +8,11 @@ use rustc_hash::FxHashMap;
 use weir_scenario::records::QueueRecord;
 use weir_switch::QueueMeter;
 use weir_topology::Endpoint;
-use weir_wire::{Frame, Io, PortId, Span, Time, Transit};
+use weir_wire::{Frame, Io, PortId, Span, Time, Transit, cache};
 
 /// A histogram takes about as much memory as this many delays.
 const BATCH: usize = 2048;
+const DIGITS: u8 = 2;
 
 /// The distribution of the delays in one queue.
 #[derive(Clone, Debug, Default)]
@@ -29,7 +30,7 @@ pub struct DelayMeter {
 
 fn empty_histogram() -> Box<Histogram<u64>> {
     // It grows for delays over a millisecond.
-    let mut bins = Histogram::new_with_max(1_000_000, 2).expect("two digits are allowed");
+    let mut bins = Histogram::new_with_max(1_000_000, DIGITS).expect("two digits are allowed");
     bins.auto(true);
     Box::new(bins)
 }
@@ -62,15 +63,26 @@ impl DelayMeter {
         count(bins, [delay.as_nanos()]);
     }
 
+    /// The greatest delay of each bin that is in use, in nanoseconds, with its count.
+    fn bins(&self) -> Vec<(u64, u64)> {
+        let latest = self.latest.iter().copied().map(u64::from);
+        if let Some(mut bins) = self.delayed.clone() {
+            count(&mut bins, latest);
+            let bins = bins.iter_recorded();
+            return Vec::from_iter(bins.map(|bin| (bin.value_iterated_to(), bin.count_at_value())));
+        }
+        // Sorting a few delays is quicker than passing every bin of a histogram.
+        let scale = Histogram::<u64>::new(DIGITS).expect("two digits are allowed");
+        let mut tops = Vec::from_iter(latest.map(|nanos| scale.highest_equivalent(nanos)));
+        tops.sort_unstable();
+        Vec::from_iter(tops.chunk_by(u64::eq).map(|bin| (bin[0], bin.len() as u64)))
+    }
+
     /// The record of the queue at `port`, which has these delays and these `lengths`.
     pub fn record(&self, port: Endpoint, lengths: &QueueMeter) -> QueueRecord {
         let mut record = QueueRecord::new(port, lengths.time_at_length().to_vec());
-        let mut bins = self.delayed.clone().unwrap_or_else(empty_histogram);
-        count(&mut bins, self.latest.iter().copied().map(u64::from));
-        let bins = bins.iter_recorded().map(|bin| {
-            let delay = Span::from_nanos(bin.value_iterated_to()).min(self.longest);
-            (delay, bin.count_at_value())
-        });
+        let bins = self.bins().into_iter();
+        let bins = bins.map(|(nanos, count)| (Span::from_nanos(nanos).min(self.longest), count));
         let undelayed = (self.undelayed > 0).then_some((Span::ZERO, self.undelayed));
         record.delays.extend(undelayed.into_iter().chain(bins));
         let frames: u64 = record.delays.iter().map(|bin| bin.1).sum();
@@ -100,6 +112,17 @@ impl SojournTimer {
             arriving: None,
             waiting: FxHashMap::default(),
             meters: vec![DelayMeter::default(); ports],
+        }
+    }
+
+    /// As [`Node::prefetch`](weir_wire::Node::prefetch).
+    #[inline]
+    pub(crate) fn prefetch(&self, depth: u8) {
+        match depth {
+            2 => cache::prefetch(&self.meters[..]),
+            3 => (self.meters.iter())
+                .for_each(|meter| cache::prefetch_line(meter.latest.as_ptr_range().end)),
+            _ => {}
         }
     }
 

@@ -18,7 +18,7 @@ use weir_hoststack::{
 use weir_scenario::records::Status;
 use weir_scenario::{Change, Plan};
 use weir_topology::{Endpoint, NodeId};
-use weir_wire::{Frame, Io, LinkConfig, Node, PortId, Time};
+use weir_wire::{Frame, Io, LinkConfig, Node, PortId, Time, cache};
 
 use self::actions::Action;
 use self::triggered::Subscriber;
@@ -368,6 +368,14 @@ impl<F: Frame, S: Stack + Node<F>> Node<F> for HostNode<'_, S> {
     fn deadline(&self) -> Time {
         let own = Node::<F>::deadline(&self.host).min(self.next_action);
         own.min(self.next_release())
+    }
+
+    #[inline]
+    fn prefetch(&self, depth: u8, arrivals: &[F]) {
+        if depth == 0 {
+            cache::prefetch(self);
+        }
+        self.host.prefetch(depth, arrivals);
     }
 
     fn release(&mut self, io: &mut impl Io<Frame = F>) {

@@ -130,10 +130,18 @@ impl<'p, F: Frame, S: Stack> Rig<'p, F, S> {
             host.finish()?;
             host.inner_mut().report(&mut records);
         }
-        records.details.deadlock = self.progress.deadlock().cloned();
+        records.details.deadlock = self.progress.deadlock();
         reconcile(plan, &mut records);
         Ok(records)
     }
+}
+
+/// Whether the nodes of `plan` affect each other only by frames. Triggers, stages, coflow
+/// schedulers and Hedera also share state, so that the order in which nodes run can matter.
+pub fn nodes_are_independent(plan: &Plan) -> bool {
+    let controller = &plan.controller;
+    let is_controlled = controller.scheduler.is_some() || controller.placement.is_some();
+    !is_controlled && !plan.has_stages() && plan.triggers.is_empty()
 }
 
 /// As [`put_in_order`], for the details too. It then works out each flow's goodput from what its

@@ -1,10 +1,12 @@
 //! How far the traffic of a run has come.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use weir_scenario::Plan;
 use weir_scenario::records::Deadlock;
+
+use crate::agent::lock;
 
 /// Counts that the hosts keep and the driver watches.
 #[derive(Debug)]
@@ -13,7 +15,8 @@ pub struct Progress {
     flows_triggered: AtomicUsize,
     /// Flows and incasts that have yet to end. An incast's flows count once they have started.
     open: AtomicUsize,
-    deadlock: OnceLock<Deadlock>,
+    is_deadlocked: AtomicBool,
+    deadlock: Mutex<Option<Deadlock>>,
 }
 
 impl Progress {
@@ -22,7 +25,8 @@ impl Progress {
             flows_ended: AtomicUsize::new(0),
             flows_triggered: AtomicUsize::new(0),
             open: AtomicUsize::new(Self::work_in(plan)),
-            deadlock: OnceLock::new(),
+            is_deadlocked: AtomicBool::new(false),
+            deadlock: Mutex::default(),
         }
     }
 
@@ -53,14 +57,23 @@ impl Progress {
         self.work_left() == 0
     }
 
-    /// The deadlock that the switches have found, at which a driver ends the run.
+    /// Whether the switches have found a deadlock, at which a driver ends the run.
     #[inline]
-    pub fn deadlock(&self) -> Option<&Deadlock> {
-        self.deadlock.get()
+    pub fn is_deadlocked(&self) -> bool {
+        self.is_deadlocked.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn deadlocked(&self, deadlock: Deadlock) {
-        self.deadlock.get_or_init(|| deadlock);
+    pub(crate) fn deadlock(&self) -> Option<Deadlock> {
+        lock(&self.deadlock).clone()
+    }
+
+    /// The earliest moment counts, with the last that was found of it: that knew of every stall.
+    pub(crate) fn deadlocked(&self, found: Deadlock) {
+        let mut known = lock(&self.deadlock);
+        if known.as_ref().is_none_or(|known| found.at <= known.at) {
+            *known = Some(found);
+        }
+        self.is_deadlocked.store(true, Ordering::Relaxed);
     }
 
     pub(crate) fn answer_started(&self) {

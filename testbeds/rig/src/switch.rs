@@ -6,7 +6,7 @@ use weir_scenario::records::Measurements;
 use weir_scenario::{Change, Event, Plan};
 use weir_switch::{Switch, SwitchConfig};
 use weir_topology::{Endpoint, NodeId};
-use weir_wire::{Frame, Io, Node, PortId, Time};
+use weir_wire::{Frame, Io, Node, PortId, Time, cache};
 
 use crate::deadlock::DeadlockWatch;
 use crate::delays::SojournTimer;
@@ -210,6 +210,17 @@ impl<F: Frame> Node<F> for SwitchNode<'_, F> {
     #[inline]
     fn deadline(&self) -> Time {
         self.switch.deadline().min(self.next_action)
+    }
+
+    #[inline]
+    fn prefetch(&self, depth: u8, arrivals: &[F]) {
+        if depth == 0 {
+            cache::prefetch(self);
+        }
+        self.switch.prefetch(depth, arrivals);
+        if 2 * arrivals.len() >= self.watches.len() {
+            self.sojourn_timer.prefetch(depth);
+        }
     }
 
     fn release(&mut self, io: &mut impl Io<Frame = F>) {

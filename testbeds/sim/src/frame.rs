@@ -1,7 +1,7 @@
 //! Simulated frames: real headers and a length, but no payload.
 
 use weir_wire::header::{Ethernet, Ipv4, Tcp, shim};
-use weir_wire::{Frame, PortId, Time};
+use weir_wire::{Frame, PortId, Time, cache};
 
 /// The longest shim, and TCP with all the options that fit.
 const HELD: usize = Ethernet::LEN + Ipv4::LEN + shim::MAX_LEN + Tcp::LEN + 40;
@@ -15,7 +15,9 @@ pub(crate) struct SimFrame {
     headers: Box<Headers>,
     /// When it reaches the node that it was last sent to; [`Time::NEVER`] for a new frame.
     pub(crate) due: Time,
-    /// The port by which it does.
+    /// That node's place in its shard.
+    pub(crate) node: u16,
+    /// The port by which it arrives.
     pub(crate) port: PortId,
     size: u16,
 }
@@ -46,10 +48,10 @@ impl Frame for SimFrame {
 }
 
 impl SimFrame {
-    /// Reads the frame, only to prefetch it.
+    /// Fetches what a switch reads.
     #[inline]
-    pub(crate) fn touch(&self) -> u8 {
-        self.headers.0[0]
+    pub(crate) fn prefetch(&self) {
+        cache::prefetch_line(&raw const *self.headers);
     }
 }
 
@@ -67,6 +69,7 @@ impl Pool {
         SimFrame {
             headers: self.0.pop().unwrap_or_else(|| Box::new(Headers([0; HELD]))),
             due: Time::NEVER,
+            node: 0,
             port: PortId(0),
             size: size as u16,
         }
@@ -75,5 +78,15 @@ impl Pool {
     #[inline]
     pub(crate) fn free(&mut self, frame: SimFrame) {
         self.0.push(frame.headers);
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Gives `poorer` enough to have as many as this one.
+    pub(crate) fn share_with(&mut self, poorer: &mut Self) {
+        let kept = (self.len() + poorer.len()) / 2;
+        poorer.0.extend(self.0.drain(kept..));
     }
 }

@@ -1,6 +1,6 @@
 //! The frames on their way to one node.
 
-use weir_wire::{DelayLine, Time};
+use weir_wire::{DelayLine, Time, cache};
 
 use crate::frame::SimFrame;
 
@@ -14,6 +14,8 @@ pub(crate) struct Inbox {
     near: Vec<SimFrame>,
     /// The many that a long link holds, which are not sorted again for each window.
     far: DelayLine<SimFrame>,
+    /// How many of `near` arrive in this window.
+    arriving: usize,
 }
 
 impl Inbox {
@@ -22,22 +24,33 @@ impl Inbox {
         self.near.push(frame);
     }
 
-    /// Hands over the frames that are due by `until`, and says when the next is.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        cache::prefetch(&self.near[..]);
+    }
+
+    /// Puts the frames that are due by `until` in order.
     #[inline(always)]
-    pub(crate) fn deliver(&mut self, until: Time, receive: impl FnMut(SimFrame)) -> Time {
+    pub(crate) fn sort(&mut self, until: Time) {
         if self.far.deadline() <= until {
             let due = std::iter::from_fn(|| Some(self.far.pop(until)?.1));
             self.near.splice(..0, due);
         }
         self.near.sort_by_key(|frame| frame.due);
-        // Prefetch: in a tight loop the cache misses overlap, where each would otherwise stall its
-        // node.
-        let due = self.near.iter().take_while(|frame| frame.due <= until);
-        let (count, sum) = due.fold((0, 0), |(count, sum), frame| {
-            (count + 1, sum ^ frame.touch())
-        });
-        std::hint::black_box(sum);
-        self.near.drain(..count).for_each(receive);
+        self.arriving = self.near.partition_point(|frame| frame.due <= until);
+    }
+
+    /// Those frames.
+    #[inline]
+    pub(crate) fn arrivals(&self) -> &[SimFrame] {
+        &self.near[..self.arriving]
+    }
+
+    /// Hands them over, and says when the next is due.
+    #[inline(always)]
+    pub(crate) fn deliver(&mut self, receive: impl FnMut(SimFrame)) -> Time {
+        let arriving = std::mem::take(&mut self.arriving);
+        self.near.drain(..arriving).for_each(receive);
         if self.near.len() > MOST_RESORTED {
             (self.near.drain(..)).for_each(|frame| self.far.push(frame.due, frame));
         }
@@ -68,7 +81,8 @@ mod tests {
                     sent.push((frame.due, frame.port));
                     inbox.push(frame);
                 }
-                let next = inbox.deliver(at(now + 10), |frame| got.push((frame.due, frame.port)));
+                inbox.sort(at(now + 10));
+                let next = inbox.deliver(|frame| got.push((frame.due, frame.port)));
                 sent.sort_unstable();
                 let (due, later) = sent.split_at(sent.partition_point(|one| one.0 <= at(now + 10)));
                 prop_assert_eq!(&got, due);

@@ -2,17 +2,22 @@
 //!
 //! Time moves in windows no longer than the quickest crossing of any link. Nothing that a node
 //! sends within a window can arrive within it, so each node runs through the whole window by
-//! itself, and no queue of all events is needed.
+//! itself, and no queue of all events is needed. Threads share the nodes of a window among them.
 
+mod agenda;
 pub mod fluid;
 mod frame;
 mod inbox;
 mod network;
+mod shard;
+mod wiring;
 
+use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use weir_rig::{CaptureError, INTERRUPTED, Rig};
 use weir_scenario::Plan;
 use weir_scenario::records::{Measurements, Records};
@@ -22,7 +27,12 @@ use crate::network::Network;
 
 /// How often the observer hears, by the wall clock. Nothing else depends on that clock.
 const REPORT_INTERVAL: Duration = Duration::from_millis(50);
-const WINDOWS_BETWEEN_LOOKS: u64 = 256;
+const WINDOWS_BETWEEN_LOOKS: u64 = 64;
+
+/// The most threads that a run takes.
+pub const MAX_THREADS: usize = 64;
+/// A further thread helps only if it gets this many nodes.
+const NODES_A_THREAD: usize = 64;
 
 /// How far a run has come.
 #[derive(Clone, Copy, Debug)]
@@ -43,39 +53,66 @@ pub fn run(
     Ok(measure(plan, captures, observer)?.records)
 }
 
-/// Runs a plan. The same plan always gives the same measurements.
+/// As [`measure_on`], with as many threads as [help](useful_threads) on this machine.
+pub fn measure(
+    plan: &Plan,
+    captures: Option<&Path>,
+    observer: impl FnMut(Progress) -> ControlFlow<()>,
+) -> Result<Measurements, CaptureError> {
+    let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+    measure_on(useful_threads(plan).min(cores), plan, captures, observer)
+}
+
+/// The most threads that can speed up a run of `plan`.
+pub fn useful_threads(plan: &Plan) -> NonZeroUsize {
+    let threads = (plan.topology.nodes().len() / NODES_A_THREAD).min(possible_threads(plan));
+    NonZeroUsize::new(threads).unwrap_or(NonZeroUsize::MIN)
+}
+
+/// The most threads that a run of `plan` can take. Triggers, stages, coflow schedulers and Hedera
+/// allow only one, since their state is shared by nodes that have no link between them.
+pub fn possible_threads(plan: &Plan) -> usize {
+    match weir_rig::nodes_are_independent(plan) {
+        true => MAX_THREADS,
+        false => 1,
+    }
+}
+
+/// Runs a plan on so many `threads`, or as many as are [possible](possible_threads). The same plan
+/// always gives the same measurements, on any number of them.
 ///
 /// With a folder for `captures`, the plan's ports are recorded there. `observer` hears of progress
 /// many times a second, and can end the run, which makes it invalid.
-pub fn measure(
+pub fn measure_on(
+    threads: NonZeroUsize,
     plan: &Plan,
     captures: Option<&Path>,
     mut observer: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Measurements, CaptureError> {
     let started = Instant::now();
+    let threads = threads.get().min(possible_threads(plan));
+    // If the system refuses more threads, the caller's own gives the same results.
+    let build = || ThreadPoolBuilder::new().num_threads(threads).build().ok();
+    let pool = (threads > 1).then(build).flatten();
     let mut rig = Rig::new(plan, captures)?;
-    let mut network = Network::new(&plan.topology);
-    let last = Time::at(plan.duration.unwrap_or(LONGEST_RUN));
-    let (mut now, mut next_report, mut problem) = (Time::ZERO, REPORT_INTERVAL, None);
-    for window in 1.. {
-        now = network.run_window(&mut rig, last);
-        if plan.duration.is_none() && rig.progress.all_ended() || rig.progress.deadlock().is_some()
-        {
-            break;
-        }
-        if now == last {
-            problem = plan.duration.is_none().then_some(TOO_LONG);
-            break;
-        }
-        if window % WINDOWS_BETWEEN_LOOKS == 0 && started.elapsed() >= next_report {
-            next_report = started.elapsed() + REPORT_INTERVAL;
-            let flows_ended = rig.progress.flows_ended();
-            if observer(Progress { now, flows_ended }).is_break() {
-                problem = Some(INTERRUPTED);
-                break;
+    let progress = rig.progress.clone();
+    let threads = pool.as_ref().map_or(1, ThreadPool::current_num_threads);
+    let mut network = Network::new(&plan.topology, &mut rig, threads);
+    let (now, problem) = loop {
+        let mut work = || run_awhile(&mut network, plan, &progress);
+        let reached = match &pool {
+            Some(pool) => pool.install(work),
+            None => work(),
+        };
+        let flows_ended = progress.flows_ended();
+        match reached {
+            ControlFlow::Break(end) => break end,
+            ControlFlow::Continue(now) if observer(Progress { now, flows_ended }).is_break() => {
+                break (now, Some(INTERRUPTED));
             }
+            ControlFlow::Continue(_) => {}
         }
-    }
+    };
     let mut records = rig.measure(plan, now)?;
     records.conditions.target = "sim";
     records
@@ -84,6 +121,30 @@ pub fn measure(
         .extend(problem.map(String::from));
     records.conditions.wall_time = started.elapsed();
     Ok(records)
+}
+
+/// Runs until a report is due, and gives the time reached. At the run's end it breaks, with any
+/// problem.
+fn run_awhile(
+    network: &mut Network<'_, '_>,
+    plan: &Plan,
+    progress: &weir_rig::Progress,
+) -> ControlFlow<(Time, Option<&'static str>), Time> {
+    let (started, mut now) = (Instant::now(), Time::ZERO);
+    let last = Time::at(plan.duration.unwrap_or(LONGEST_RUN));
+    for window in 1.. {
+        now = network.run_window(last);
+        if plan.duration.is_none() && progress.all_ended() || progress.is_deadlocked() {
+            return ControlFlow::Break((now, None));
+        }
+        if now == last {
+            return ControlFlow::Break((now, plan.duration.is_none().then_some(TOO_LONG)));
+        }
+        if window % WINDOWS_BETWEEN_LOOKS == 0 && started.elapsed() >= REPORT_INTERVAL {
+            break;
+        }
+    }
+    ControlFlow::Continue(now)
 }
 
 /// Half the range of [`Time`].

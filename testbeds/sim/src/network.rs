@@ -1,125 +1,108 @@
 //! Carries frames between the nodes, a window of time at once.
 
-use weir_rig::Rig;
-use weir_topology::{Endpoint, NodeId, Topology};
-use weir_wire::{Io, Node, PortId, Span, Time, Transit, wire_size};
+use weir_rig::{Progress, Rig};
+use weir_topology::Topology;
+use weir_wire::{Span, Time, wire_size};
 
-use crate::frame::{Pool, SimFrame};
-use crate::inbox::Inbox;
+use crate::frame::SimFrame;
+use crate::shard::{NODES_IN_CACHE, Shard};
+use crate::wiring::Wiring;
 
-pub(crate) struct Network {
-    /// The far end of every port, node by node.
-    peers: Vec<Endpoint>,
-    /// Where each node's ports start among them.
-    first_port: Vec<usize>,
+/// Threads take shards from each other, so with this many each they end a window together.
+const SHARDS_A_THREAD: usize = 8;
+/// Every two shards have a list of mail, which each window looks at.
+const MOST_SHARDS: usize = 128;
+
+pub(crate) struct Network<'r, 'p> {
+    wiring: Wiring,
+    shards: Vec<Shard<'r, 'p>>,
+    progress: &'r Progress,
     /// The lookahead: how long a window lasts after its first instant.
     reach: Span,
-    inboxes: Vec<Inbox>,
-    /// For each node, its deadline or its next arrival, whichever is first.
-    next_work: Vec<Time>,
-    /// The nodes with work in this window.
-    due: Vec<u16>,
-    pool: Pool,
+    /// Whether so many nodes had work in the last window that threads and prefetching help.
+    is_busy: bool,
 }
 
-impl Network {
-    pub(crate) fn new(topology: &Topology) -> Self {
-        let links = || topology.nodes().flat_map(|node| topology.ports(node));
-        let port_counts = topology.nodes().map(|node| topology.ports(node).len());
-        let first_port = port_counts.scan(0, |next, count| {
-            Some(std::mem::replace(next, *next + count))
+impl<'r, 'p> Network<'r, 'p> {
+    /// With several `threads`, it must be run inside a pool of as many.
+    pub(crate) fn new(topology: &Topology, rig: &'r mut Rig<'p, SimFrame>, threads: usize) -> Self {
+        let links = topology.nodes().flat_map(|node| topology.ports(node));
+        let quickest = links.map(|link| link.rate.time_for(wire_size(0)) + link.delay);
+        let wiring = match threads {
+            1 => Wiring::new(topology, 1),
+            _ => Wiring::new(topology, MOST_SHARDS.min(SHARDS_A_THREAD * threads)),
+        };
+        let (mut hosts, mut switches) = (&mut rig.hosts[..], &mut rig.switches[..]);
+        let shards = wiring.shards.iter().map(|ids| {
+            let count = ids.len().min(hosts.len());
+            let own = (hosts.split_off_mut(..count)).zip(switches.split_off_mut(..ids.len() - count));
+            let (hosts, switches) = own.expect("the rig has the topology's nodes");
+            Shard::new(ids.start, hosts, switches, wiring.shards.len())
         });
-        let peers = links().map(|link| link.peer).collect();
-        let quickest = links()
-            .map(|link| link.rate.time_for(wire_size(0)) + link.delay)
-            .min();
         Self {
-            peers,
-            first_port: first_port.collect(),
+            shards: shards.collect(),
+            wiring,
+            progress: &rig.progress,
             // The serialiser may round a frame's time down by a picosecond.
-            reach: quickest.unwrap_or_default() - Span::from_picos(2),
-            inboxes: topology.nodes().map(|_| Inbox::default()).collect(),
-            next_work: vec![Time::ZERO; topology.nodes().len()],
-            due: vec![0; topology.nodes().len()],
-            pool: Pool::default(),
+            reach: quickest.min().unwrap_or_default() - Span::from_picos(2),
+            is_busy: false,
         }
     }
 
     /// Runs the window that starts with the next piece of work, and gives the time that it reached.
-    pub(crate) fn run_window(&mut self, rig: &mut Rig<'_, SimFrame>, last: Time) -> Time {
-        let start = self.next_work.iter().copied().min().unwrap_or(Time::NEVER);
-        let until = (start + self.reach).min(last);
-        // Without a branch: which nodes have work is too irregular to predict.
-        let mut count = 0;
-        for (&next, node) in self.next_work.iter().zip(0..) {
-            self.due[count] = node;
-            count += usize::from(next <= until);
+    pub(crate) fn run_window(&mut self, last: Time) -> Time {
+        let start = self.shards.iter().map(Shard::next_work).min();
+        let until = (start.unwrap_or(Time::NEVER) + self.reach).min(last);
+        let triggered = self.progress.flows_triggered();
+        match self.is_busy {
+            true => run_in_parallel(&mut self.shards, &self.wiring, until),
+            false => (self.shards.iter_mut()).for_each(|one| one.run(&self.wiring, until, false)),
         }
-        let triggered = rig.progress.flows_triggered();
-        for index in 0..count {
-            let id = NodeId(self.due[index]);
-            match id.index().checked_sub(rig.hosts.len()) {
-                None => self.run_node(id, &mut rig.hosts[id.index()], until),
-                Some(switch) => self.run_node(id, &mut rig.switches[switch], until),
-            }
+        let worked: usize = self.shards.iter().map(|shard| shard.due.len()).sum();
+        self.is_busy = worked >= NODES_IN_CACHE;
+        if self.progress.flows_triggered() != triggered {
+            self.shards.iter_mut().for_each(Shard::review_hosts);
         }
-        if rig.progress.flows_triggered() != triggered {
-            for (next, host) in self.next_work.iter_mut().zip(&rig.hosts) {
-                *next = Node::<SimFrame>::deadline(host).min(*next);
-            }
-        }
+        self.exchange_mail();
+        self.balance_pools();
         until
     }
 
-    #[inline]
-    fn run_node(&mut self, id: NodeId, node: &mut impl Node<SimFrame>, until: Time) {
-        // No link leads from a node to itself, so its inbox can be set aside while it runs.
-        let mut inbox = std::mem::take(&mut self.inboxes[id.index()]);
-        let mut io = Outlet {
-            first_port: self.first_port[id.index()],
-            network: self,
-        };
-        let next_arrival = inbox.deliver(
-            until,
-            #[inline(always)]
-            |frame| node.receive(frame.due, frame.port, frame, &mut io),
-        );
-        node.advance(until, &mut io);
-        self.next_work[id.index()] = node.deadline().min(next_arrival);
-        self.inboxes[id.index()] = inbox;
+    /// Frames are freed where they arrive, so some shards gather what others need.
+    fn balance_pools(&mut self) {
+        let free = |&index: &usize| self.shards[index].sent.pool.len();
+        let all = || 0..self.shards.len();
+        if let (Some(poorest), Some(richest)) = (all().min_by_key(free), all().max_by_key(free))
+            && free(&richest) > 4 * free(&poorest) + 64
+            && let Ok([rich, poor]) = self.shards.get_disjoint_mut([richest, poorest])
+        {
+            rich.sent.pool.share_with(&mut poor.sent.pool);
+        }
+    }
+
+    fn exchange_mail(&mut self) {
+        for from in 0..self.shards.len() {
+            if self.shards[from].due.is_empty() {
+                continue;
+            }
+            let mut sent = std::mem::take(&mut self.shards[from].sent.mail);
+            for (mail, to) in sent.iter_mut().zip(&mut self.shards) {
+                if !mail.is_empty() {
+                    std::mem::swap(mail, &mut to.mail[from]);
+                }
+            }
+            self.shards[from].sent.mail = sent;
+        }
     }
 }
 
-/// The network as one node sees it.
-struct Outlet<'a> {
-    first_port: usize,
-    network: &'a mut Network,
-}
-
-impl Io for Outlet<'_> {
-    type Frame = SimFrame;
-
-    #[inline]
-    fn alloc(&mut self, size: usize) -> Option<SimFrame> {
-        Some(self.network.pool.alloc(size))
+fn run_in_parallel(shards: &mut [Shard<'_, '_>], wiring: &Wiring, until: Time) {
+    if let [shard] = shards {
+        return shard.run(wiring, until, true);
     }
-
-    #[inline]
-    fn free(&mut self, frame: SimFrame) {
-        self.network.pool.free(frame);
-    }
-
-    #[inline]
-    fn has_room(&self, _: PortId) -> bool {
-        true
-    }
-
-    #[inline(always)]
-    fn send(&mut self, port: PortId, transit: Transit, mut frame: SimFrame) {
-        let peer = self.network.peers[self.first_port + port.index()];
-        let next_work = &mut self.network.next_work[peer.node.index()];
-        *next_work = transit.due.min(*next_work);
-        (frame.due, frame.port) = (transit.due, peer.port);
-        self.network.inboxes[peer.node.index()].push(frame);
-    }
+    let (left, right) = shards.split_at_mut(shards.len() / 2);
+    rayon_core::join(
+        || run_in_parallel(left, wiring, until),
+        || run_in_parallel(right, wiring, until),
+    );
 }

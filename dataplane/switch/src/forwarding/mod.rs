@@ -48,6 +48,13 @@ impl Table {
         matches!(self, Self::Routed(routes) if routes.hashes())
     }
 
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        if let Self::Routed(routes) = self {
+            routes.prefetch();
+        }
+    }
+
     /// The ports that the latest packet's route has.
     pub(crate) fn last_paths(&self) -> &[PortId] {
         match self {

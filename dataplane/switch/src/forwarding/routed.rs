@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::net::Ipv4Addr;
 
 use rustc_hash::FxHashMap;
-use weir_wire::PortId;
 use weir_wire::header::Body;
+use weir_wire::{PortId, cache};
 
 use super::Egress;
 use crate::{Balance, Route, SwitchCounters};
@@ -110,6 +110,14 @@ impl Routes {
 
     pub(super) fn last_paths(&self) -> &[PortId] {
         &self.groups[self.last.group as usize].ports
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        if let Index::Few(_) = self.index {
+            cache::prefetch(&self.found[..]);
+            cache::prefetch(&self.groups[..]);
+        }
     }
 
     pub(super) fn hashes(&self) -> bool {

@@ -11,7 +11,7 @@ pub(crate) mod trimming;
 
 use std::collections::VecDeque;
 
-use weir_wire::Frame;
+use weir_wire::{Frame, cache};
 
 use self::aifo::Aifo;
 pub(crate) use self::classes::ClassQueues;
@@ -83,6 +83,15 @@ impl<F: Frame> BuiltIn<F> {
             Self::Fifo(queue, _) => queue.push_back(Packet { frame, meta }),
             Self::Pfabric(queue) => queue.push(Packet { frame, meta }),
             Self::SpPifo(queue) => queue.push(Packet { frame, meta }),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        match self {
+            Self::Fifo(queue, _) => cache::prefetch_ends(queue),
+            Self::Pfabric(queue) => cache::prefetch(&**queue),
+            Self::SpPifo(_) => {}
         }
     }
 

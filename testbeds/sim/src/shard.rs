@@ -1,0 +1,195 @@
+//! Some nodes, which one thread takes through a window.
+
+use weir_capture::Tapped;
+use weir_rig::{HostNode, SwitchNode};
+use weir_wire::cache::DEPTHS;
+use weir_wire::{Io, Node, PortId, Time, Transit};
+
+use crate::agenda::Agenda;
+use crate::frame::{Pool, SimFrame};
+use crate::inbox::Inbox;
+use crate::wiring::{Peer, Wiring};
+
+/// The state of a network with fewer nodes at work in a window than this stays in the cache.
+pub(crate) const NODES_IN_CACHE: usize = 48;
+
+/// Aligned, so that two threads never write to one cache line.
+#[repr(align(128))]
+pub(crate) struct Shard<'r, 'p> {
+    /// The id of its first node.
+    first: usize,
+    hosts: &'r mut [Tapped<HostNode<'p>>],
+    switches: &'r mut [Tapped<SwitchNode<'p, SimFrame>>],
+    inboxes: Vec<Inbox>,
+    agenda: Agenda,
+    /// The places of the nodes that had work in the latest window.
+    pub(crate) due: Vec<u16>,
+    /// What each shard sent here in the window before.
+    pub(crate) mail: Vec<Vec<SimFrame>>,
+    pub(crate) sent: Sent,
+}
+
+/// What a shard's nodes send in one window.
+pub(crate) struct Sent {
+    /// The frames for each shard.
+    pub(crate) mail: Vec<Vec<SimFrame>>,
+    /// The first of their arrivals.
+    earliest: Time,
+    pub(crate) pool: Pool,
+}
+
+impl<'r, 'p> Shard<'r, 'p> {
+    pub(crate) fn new(
+        first: usize,
+        hosts: &'r mut [Tapped<HostNode<'p>>],
+        switches: &'r mut [Tapped<SwitchNode<'p, SimFrame>>],
+        shards: usize,
+    ) -> Self {
+        let nodes = hosts.len() + switches.len();
+        let mail = || (0..shards).map(|_| Vec::new()).collect();
+        Self {
+            first,
+            hosts,
+            switches,
+            inboxes: (0..nodes).map(|_| Inbox::default()).collect(),
+            agenda: Agenda::new(nodes),
+            due: Vec::new(),
+            mail: mail(),
+            sent: Sent {
+                mail: mail(),
+                earliest: Time::NEVER,
+                pool: Pool::default(),
+            },
+        }
+    }
+
+    /// The first time at which one of its nodes has work, or a frame that it has just sent arrives.
+    pub(crate) fn next_work(&self) -> Time {
+        self.agenda.earliest().min(self.sent.earliest)
+    }
+
+    /// Asks each host for its deadline, which another host's trigger may have brought forward.
+    pub(crate) fn review_hosts(&mut self) {
+        for (place, host) in self.hosts.iter().enumerate() {
+            self.agenda.add(place, Node::<SimFrame>::deadline(host));
+        }
+    }
+
+    /// Does all its nodes' work up to `until`.
+    pub(crate) fn run(&mut self, wiring: &Wiring, until: Time, prefetches: bool) {
+        // Shards hold ascending ids, so every inbox fills in the order of the senders' ids, however
+        // the nodes were cut.
+        for mail in &mut self.mail {
+            for frame in mail.drain(..) {
+                let place = usize::from(frame.node);
+                self.agenda.add(place, frame.due);
+                self.inboxes[place].push(frame);
+            }
+        }
+        self.sent.earliest = Time::NEVER;
+        self.agenda.take_due(until, &mut self.due);
+        if prefetches {
+            return self.run_pipelined(wiring, until);
+        }
+        for turn in 0..self.due.len() {
+            let place = usize::from(self.due[turn]);
+            self.inboxes[place].sort(until);
+            self.run_node(place, wiring, until);
+        }
+    }
+
+    /// A large network's state is in main memory, and a node reaches it by a chain of pointers. So
+    /// while one node runs, each of the next few fetches one more link of its chain.
+    #[inline(never)]
+    fn run_pipelined(&mut self, wiring: &Wiring, until: Time) {
+        let lead = usize::from(DEPTHS) + 1;
+        for step in 0..self.due.len() + lead {
+            let behind = |due: &[u16], by: usize| {
+                due.get(step.wrapping_sub(by)).copied().map(usize::from)
+            };
+            for depth in (0..DEPTHS).rev() {
+                let Some(place) = behind(&self.due, usize::from(depth) + 1) else {
+                    continue;
+                };
+                if depth == 0 {
+                    self.inboxes[place].sort(until);
+                    (self.inboxes[place].arrivals().iter()).for_each(SimFrame::prefetch);
+                }
+                let arrivals = self.inboxes[place].arrivals();
+                match place.checked_sub(self.hosts.len()) {
+                    None => self.hosts[place].prefetch(depth, arrivals),
+                    Some(switch) => self.switches[switch].prefetch(depth, arrivals),
+                }
+            }
+            if let Some(place) = behind(&self.due, 0) {
+                self.inboxes[place].prefetch();
+            }
+            if let Some(place) = behind(&self.due, lead) {
+                self.run_node(place, wiring, until);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn run_node(&mut self, place: usize, wiring: &Wiring, until: Time) {
+        let io = &mut Outlet {
+            peers: wiring.peers_from(self.first + place),
+            sent: &mut self.sent,
+        };
+        let inbox = &mut self.inboxes[place];
+        let next = match place.checked_sub(self.hosts.len()) {
+            None => run_through(&mut self.hosts[place], inbox, until, io),
+            Some(switch) => run_through(&mut self.switches[switch], inbox, until, io),
+        };
+        self.agenda.add(place, next);
+    }
+}
+
+/// Takes `node` to `until`, and says when it next has work.
+#[inline(always)]
+fn run_through(
+    node: &mut impl Node<SimFrame>,
+    inbox: &mut Inbox,
+    until: Time,
+    io: &mut Outlet<'_>,
+) -> Time {
+    let next_arrival = inbox.deliver(
+        #[inline(always)]
+        |frame| node.receive(frame.due, frame.port, frame, io),
+    );
+    node.advance(until, io);
+    node.deadline().min(next_arrival)
+}
+
+/// The network as one node sees it.
+struct Outlet<'a> {
+    peers: &'a [Peer],
+    sent: &'a mut Sent,
+}
+
+impl Io for Outlet<'_> {
+    type Frame = SimFrame;
+
+    #[inline]
+    fn alloc(&mut self, size: usize) -> Option<SimFrame> {
+        Some(self.sent.pool.alloc(size))
+    }
+
+    #[inline]
+    fn free(&mut self, frame: SimFrame) {
+        self.sent.pool.free(frame);
+    }
+
+    #[inline]
+    fn has_room(&self, _: PortId) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn send(&mut self, port: PortId, transit: Transit, mut frame: SimFrame) {
+        let peer = self.peers[port.index()];
+        self.sent.earliest = self.sent.earliest.min(transit.due);
+        (frame.due, frame.node, frame.port) = (transit.due, peer.node, peer.port);
+        self.sent.mail[usize::from(peer.shard)].push(frame);
+    }
+}
