@@ -12,7 +12,7 @@ use weir_ports::{Driver, Packet, PortOptions, RealTime, pin_to};
 use weir_switch::{Depth, Switch};
 use weir_wire::header::shim::{self, Flags, Shim};
 use weir_wire::header::{Ethernet, Ipv4};
-use weir_wire::{Frame, Io, Node, PortId, Rate, Recorder, Span, Time, Transit};
+use weir_wire::{Frame, Io, Node, PortId, Rate, Recorder, Room, Span, Time, Train, Transit};
 
 /// The frames of a burst.
 pub(crate) const BURST: u32 = 64;
@@ -274,17 +274,15 @@ impl<I: Io> Io for Holding<'_, I> {
     }
 
     #[inline(always)]
-    fn send_burst(&mut self, port: PortId, mut next: impl FnMut() -> Option<(Transit, I::Frame)>) {
-        let mut surplus = self.surplus[port.index()];
-        self.io.send_burst(
-            port,
-            #[inline(always)]
-            || {
-                let sent = if surplus > 0 { next()? } else { return None };
-                surplus -= 1;
-                Some(sent)
-            },
-        );
-        self.surplus[port.index()] = surplus;
+    fn room(&self, port: PortId) -> Option<Room> {
+        let mut room = self.io.room(port)?;
+        room.frames = room.frames.min(self.surplus[port.index()].max(0) as usize);
+        Some(room)
+    }
+
+    #[inline(always)]
+    fn send_train(&mut self, port: PortId, train: &Train, frames: impl Iterator<Item = I::Frame>) {
+        self.surplus[port.index()] -= train.dues().len() as i64;
+        self.io.send_train(port, train, frames);
     }
 }

@@ -117,20 +117,21 @@ impl Lateness {
         };
         self.max = self.max.max(now - earliest);
         // Consecutive frames mostly fall in one bin, so each run of them is counted at once.
-        let (mut bin, mut floor, mut run, mut total) = (0, u64::MAX, 0, 0);
-        for &due in dues {
-            let picos = (now - due).as_picos();
-            if picos < floor || run == 0 {
-                self.bins[bin] += std::mem::take(&mut run);
-                let shift = (picos | 1).ilog2().saturating_sub(PRECISION);
-                bin = ((shift << PRECISION) + (picos >> shift) as u32) as usize;
-                floor = picos >> shift << shift;
+        let mut rest = dues;
+        while let Some(&first) = rest.first() {
+            let picos = (now - first).as_picos();
+            let shift = (picos | 1).ilog2().saturating_sub(PRECISION);
+            let last = now - Span::from_picos(picos >> shift << shift);
+            let (mut run, mut sum) = (1, 0);
+            while let Some(&due) = rest.get(run).filter(|&&due| due <= last) {
+                sum += u128::from(due.elapsed().as_picos());
+                run += 1;
             }
-            run += 1;
-            total += u128::from(picos);
+            self.bins[((shift << PRECISION) + (picos >> shift) as u32) as usize] += run as u64;
+            let others = (run as u128 - 1) * u128::from(now.elapsed().as_picos()) - sum;
+            self.total_picos += u128::from(picos) + others;
+            rest = &rest[run..];
         }
-        self.bins[bin] += run;
-        self.total_picos += total;
     }
 
     /// The number of frames measured.

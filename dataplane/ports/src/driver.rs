@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use weir_wire::header::Mac;
-use weir_wire::{Frame, Io, Mtu, Node, PortId, Time, Transit};
+use weir_wire::{Frame, Io, Mtu, Node, PortId, Room, Time, Train, Transit};
 
 use crate::device::{BATCH, Device, Elsewhere};
 use crate::health::Health;
@@ -447,9 +447,14 @@ impl Io for PortIo<'_> {
     }
 
     #[inline(always)]
-    fn send_burst(&mut self, port: PortId, mut next: impl FnMut() -> Option<(Transit, Packet)>) {
+    fn room(&self, port: PortId) -> Option<Room> {
+        Some(self.ports[port.index()].room())
+    }
+
+    #[inline(always)]
+    fn send_train(&mut self, port: PortId, train: &Train, frames: impl Iterator<Item = Packet>) {
         let port = &mut self.ports[port.index()];
-        while port.has_room() && port.push_burst(&mut next) {
+        if port.push_train(train, frames) {
             self.shared.flush(port, self.shared.now);
         }
     }

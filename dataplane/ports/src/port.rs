@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use weir_wire::{Frame, Time, Transit};
+use weir_wire::{Bytes, Frame, Room, Time, Train};
 
 use crate::device::{BATCH, Device};
 use crate::health::Health;
@@ -85,27 +85,28 @@ impl Port {
         self.pushed_bytes >= self.flush_at
     }
 
-    /// Pushes what `next` gives. True if it stopped because it is time to flush.
-    #[inline(always)]
-    pub(crate) fn push_burst(
-        &mut self,
-        next: &mut impl FnMut() -> Option<(Transit, Packet)>,
-    ) -> bool {
-        let (mut pushed, mut latest, flush_at) = (self.pushed_bytes, self.latest, self.flush_at);
-        while pushed < flush_at
-            && let Some((Transit { due, .. }, packet)) = next()
-        {
-            pushed += packet.size() as u64;
-            if due >= latest {
-                latest = due;
-                self.dues.push_back(due);
-                self.frames.push_back(packet);
-            } else {
-                self.overtake(due, packet);
-            }
+    /// What it takes before the next flush.
+    #[inline]
+    pub(crate) fn room(&self) -> Room {
+        Room {
+            frames: if self.blocked { 0 } else { usize::MAX },
+            bytes: Bytes(self.flush_at.saturating_sub(self.pushed_bytes)),
         }
-        (self.pushed_bytes, self.latest) = (pushed, latest);
-        pushed >= flush_at
+    }
+
+    /// As [`Port::push`], for each of `frames`.
+    #[inline(always)]
+    pub(crate) fn push_train(&mut self, train: &Train, frames: impl Iterator<Item = Packet>) -> bool {
+        let dues = train.dues();
+        if dues.first().is_some_and(|&first| first >= self.latest) {
+            self.dues.extend(dues);
+            self.frames.extend(frames);
+        } else {
+            (dues.iter().zip(frames)).for_each(|(&due, packet)| self.overtake(due, packet));
+        }
+        self.latest = dues.last().map_or(self.latest, |&last| self.latest.max(last));
+        self.pushed_bytes += train.bytes().0;
+        self.pushed_bytes >= self.flush_at
     }
 
     #[cold]

@@ -1,6 +1,6 @@
 //! Accounting for a port's buffer, and for memory shared between ports.
 
-use weir_wire::{Bytes, wire_size};
+use weir_wire::{Bytes, Train, wire_size};
 
 use crate::{Depth, SharedBuffer};
 
@@ -20,6 +20,15 @@ impl Backlog {
             packets: 1,
             bytes: size as u64,
             wire_bytes: wire_size(size).0,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn of_train(train: &Train) -> Self {
+        Self {
+            packets: train.dues().len() as u32,
+            bytes: train.bytes().0,
+            wire_bytes: train.wire_bytes().0,
         }
     }
 

@@ -1,7 +1,7 @@
 //! Queue length, weighted by time.
 
 use weir_wire::cache::prefetch_line;
-use weir_wire::{Span, Time};
+use weir_wire::{Span, Time, Train};
 
 /// How long a queue has spent at each length.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +23,43 @@ impl QueueMeter {
             self.since = now;
         }
         self.length = length;
+    }
+
+    /// As [`QueueMeter::set`] at the start of each frame of `train`, which leaves this queue of
+    /// `length` frames.
+    #[inline]
+    pub(crate) fn drain(&mut self, length: u32, train: &Train) {
+        let heads @ &[first, .., last] = train.heads() else {
+            return self.drain_one_by_one(length, train);
+        };
+        let (start, end) = (first - train.delay(), last - train.delay());
+        if self.since > start || start == end {
+            return self.drain_one_by_one(length, train);
+        }
+        self.set(start, length - 1);
+        if self.length as usize >= self.time_at_length.len() {
+            self.grow();
+        }
+        self.peak = self.peak.max(self.length);
+        (self.since, self.length) = (end, length - heads.len() as u32);
+        let lengths = self.length as usize + 1..length as usize;
+        let picos = |time: &Time| time.elapsed().as_picos();
+        let mut waited = 0;
+        for (time, (before, after)) in (self.time_at_length[lengths].iter_mut().rev())
+            .zip(heads.iter().zip(&heads[1..]))
+        {
+            *time = Span::from_picos(time.as_picos() + (picos(after) - picos(before)));
+            waited += picos(after) - picos(&first);
+        }
+        // The frames that left waited until their starts, and the others all the while.
+        let stayed = u128::from(self.length) * u128::from((end - start).as_picos());
+        self.packet_picos += u128::from(waited) + stayed;
+    }
+
+    fn drain_one_by_one(&mut self, length: u32, train: &Train) {
+        for (transit, left) in train.transits().zip((0..length).rev()) {
+            self.set(transit.start, left);
+        }
     }
 
     /// Lengths that last no time, as when one frame evicts another, are not recorded.

@@ -56,23 +56,31 @@ impl Metadata {
         }
     }
 
+    /// All that a drop-tail queue without an allocator needs of an IPv4 packet.
     #[inline(always)]
-    fn of_datagram(datagram: &mut Datagram<'_>, seed: u64) -> Self {
-        let mut meta = Self {
-            flow: datagram.flow_hash(seed),
-            rank: rank_of_dscp(datagram.ip.dscp()),
+    pub(crate) fn plain_of(datagram: &Datagram<'_>) -> Self {
+        Self {
             ecn: datagram.ip.ecn(),
-            shim_at: 0,
-            ingress: PortId(0),
-        };
-        let shim_at = datagram.start() + datagram.header_len();
-        if let Some((shim @ [_, ..], _)) = datagram.shim_and_segment() {
-            meta.shim_at = shim_at as u8;
-            if let Some(ranked) = shim::Ranked::view(shim) {
-                meta.rank = ranked.rank.get();
-            }
+            ..Self::plain(&Body::Other)
         }
-        meta
+    }
+
+    #[inline(always)]
+    pub(crate) fn of_datagram(datagram: &Datagram<'_>, seed: u64) -> Self {
+        let (flow, shim) = datagram.flow_and_shim(seed);
+        Self {
+            flow,
+            rank: match shim::Ranked::view(shim) {
+                Some(ranked) => ranked.rank.get(),
+                None => rank_of_dscp(datagram.ip.dscp()),
+            },
+            ecn: datagram.ip.ecn(),
+            shim_at: match shim {
+                [] => 0,
+                _ => (datagram.start() + datagram.header_len()) as u8,
+            },
+            ingress: PortId(0),
+        }
     }
 }
 
@@ -90,21 +98,8 @@ pub(crate) struct Packet<F> {
 }
 
 impl<F: Frame> Packet<F> {
-    /// With metadata that takes no registers and few stores, for a queue that will not read it.
-    #[inline(always)]
-    pub(crate) fn unclassified(frame: F) -> Self {
-        let meta = Metadata {
-            flow: 0,
-            rank: 0,
-            ecn: Ecn::NotCapable,
-            shim_at: 0,
-            ingress: PortId(0),
-        };
-        Self { frame, meta }
-    }
-
     /// The packet as an allocator sees it; the shim is empty if it has none.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn passing(&mut self) -> Passing<'_> {
         Passing {
             flow: self.meta.flow,

@@ -1,5 +1,6 @@
 //! An egress port: admission, marking, the queue and the serialiser.
 
+mod burst;
 mod overflow;
 mod pipeline;
 mod reconfigure;
@@ -7,6 +8,8 @@ mod reconfigure;
 use weir_wire::header::Ecn;
 use weir_wire::{Allocator, Bytes, Frame, Io, Link, Load, Mtu, PortId, Random, Rate, Time};
 
+pub(crate) use self::burst::Burst;
+use self::burst::LEAST_BURST;
 use self::pipeline::Pipeline;
 use crate::buffer::{Backlog, Bound, Memory};
 use crate::packet::{Packet, Rank};
@@ -30,7 +33,9 @@ pub struct Port<F> {
     meter: QueueMeter,
     /// Whether the switch has it on its list of ports with a backlog.
     pub(crate) listed: bool,
-    extras: Extras,
+    /// Empty between calls: a train from a queue that is no FIFO.
+    leaving: Burst<F>,
+    extras: Box<Extras>,
 }
 
 /// What a port takes from its switch's [`SwitchFeatures`](crate::SwitchFeatures).
@@ -81,7 +86,8 @@ impl<F: Frame> Port<F> {
             counters: PortCounters::default(),
             meter: QueueMeter::default(),
             listed: false,
-            extras,
+            leaving: Vec::new(),
+            extras: Box::new(extras),
         };
         port.set_threshold(config.ecn_threshold);
         port
@@ -225,7 +231,7 @@ impl<F: Frame> Port<F> {
                 memory.add(arrival);
                 self.queue.push(packet);
             } else if let Some(fifo) = self.queue.as_fifo() {
-                fifo.push_back(Packet::unclassified(packet.frame));
+                fifo.push(packet);
             }
         } else {
             io.free(packet.frame);
@@ -299,31 +305,21 @@ impl<F: Frame> Port<F> {
         if !PLAIN && self.pipeline.is_some() {
             return self.serve_by_steps(now, memory, io);
         }
-        let mut backlog = self.backlog;
-        self.link.transmit_burst(
-            io,
-            #[inline(always)]
-            |start| {
-                if backlog.packets == 0 || start > now {
-                    return None;
-                }
-                let mut packet = match PLAIN {
-                    true => self.queue.as_fifo()?.pop_front()?,
-                    false => self.queue.pop()?,
-                };
-                let held = Backlog::of(packet.frame.size());
-                backlog.remove(held);
-                self.meter.set(start, backlog.packets);
-                if !PLAIN {
-                    memory.remove(held);
-                    if let Some(allocator) = &mut self.allocator {
-                        allocator.on_departure(packet.passing().shim);
-                    }
-                }
-                Some(packet.frame)
-            },
-        );
-        self.backlog = backlog;
+        let port = self.link.port();
+        if self.waiting() as usize >= LEAST_BURST
+            && self.link.is_exact()
+            && io.room(port).is_some_and(|room| room.frames >= LEAST_BURST)
+        {
+            self.send_trains(now, memory, io);
+        }
+        while self.is_due(now)
+            && io.has_room(port)
+            && let Some(packet) = self.queue.pop()
+        {
+            self.forget(&packet, memory);
+            self.meter.set(self.link.free_at(), self.backlog.packets);
+            self.transmit::<PLAIN>(packet, io);
+        }
         // The device had no room.
         if self.is_due(now) {
             self.link.idle_until(now);

@@ -1,5 +1,6 @@
 //! The switch as a node: from a received frame to its egress port.
 
+mod burst;
 mod mailbox;
 mod programmed;
 mod worker;
@@ -7,6 +8,7 @@ mod worker;
 use weir_wire::header::{self, Body};
 use weir_wire::{Frame, Io, Node, PortId, Time, cache, wire_size};
 
+use self::burst::{Sorter, route_usual};
 use self::programmed::Running;
 pub use self::worker::{HandoverDrops, Worker};
 use crate::buffer::Memory;
@@ -33,6 +35,7 @@ pub struct Switch<F> {
     clock: Time,
     /// Empty between calls: the packets whose loss the programs have yet to hear of.
     lost: Vec<Packet<F>>,
+    sorter: Sorter<F>,
 }
 
 impl<F: Frame> Switch<F> {
@@ -64,6 +67,7 @@ impl<F: Frame> Switch<F> {
             seed: config.seed,
             plain: false,
             counters: SwitchCounters::default(),
+            sorter: Sorter::new(ports.len()),
             ports,
             programs,
             clock: Time::ZERO,
@@ -146,9 +150,8 @@ impl<F: Frame> Switch<F> {
         let port = &mut self.ports[to.index()];
         port.serve::<PLAIN>(now, &mut self.memory, io);
         port.accept::<PLAIN>(now, packet, &mut self.memory, io);
-        if !port.listed && port.waiting() > 0 {
-            port.listed = true;
-            self.busy.push(to);
+        if port.waiting() > 0 {
+            port.enlist(&mut self.busy);
         }
     }
 
@@ -191,26 +194,17 @@ impl<F: Frame> Switch<F> {
             Table::Routed(routes) => routes.forward(body, path, &mut self.counters),
         };
         let mut packet = Packet { frame, meta };
-        // The request that this answers left by the port that the echo came in by.
-        if meta.shim_at().is_some()
-            && let Some(port) = self.ports.get_mut(from.index())
-        {
-            port.hear_echo(now, &mut packet);
-        }
+        self.hear_echo(now, from, &mut packet);
         Some((egress, packet))
     }
 
-    /// Not inlined, so that the loop shares no registers with its caller.
-    #[inline(never)]
-    fn forward_all<const PLAIN: bool>(
-        &mut self,
-        now: Time,
-        from: PortId,
-        frames: impl Iterator<Item = F>,
-        io: &mut impl Io<Frame = F>,
-    ) {
-        for frame in frames {
-            self.forward::<PLAIN>(now, from, frame, io);
+    /// The request that an echo answers left by the port that the echo came in by.
+    #[inline(always)]
+    fn hear_echo(&mut self, now: Time, from: PortId, packet: &mut Packet<F>) {
+        if packet.meta.shim_at().is_some()
+            && let Some(port) = self.ports.get_mut(from.index())
+        {
+            port.hear_echo(now, packet);
         }
     }
 
@@ -219,15 +213,40 @@ impl<F: Frame> Switch<F> {
         &mut self,
         now: Time,
         from: PortId,
-        frame: F,
+        mut frame: F,
         io: &mut impl Io<Frame = F>,
     ) {
         if !PLAIN && !self.programs.is_empty() {
             return self.forward_programmed(now, from, frame, io);
         }
-        let Some((egress, mut packet)) = self.look_up::<PLAIN>(now, from, frame, io) else {
-            return;
-        };
+        if let Table::Routed(routes) = &mut self.table
+            && let Some((to, meta)) = route_usual::<PLAIN>(routes, self.seed, from, &mut frame)
+        {
+            self.counters.received += 1;
+            let mut packet = Packet { frame, meta };
+            self.hear_echo(now, from, &mut packet);
+            return self.dispatch::<PLAIN>(now, from, Egress::Port(to), packet, io);
+        }
+        self.forward_any(now, from, frame, io);
+    }
+
+    /// Forwards a frame of any kind, in a switch without programs.
+    #[inline(never)]
+    fn forward_any(&mut self, now: Time, from: PortId, frame: F, io: &mut impl Io<Frame = F>) {
+        if let Some((egress, packet)) = self.look_up::<false>(now, from, frame, io) {
+            self.dispatch::<false>(now, from, egress, packet, io);
+        }
+    }
+
+    #[inline(always)]
+    fn dispatch<const PLAIN: bool>(
+        &mut self,
+        now: Time,
+        from: PortId,
+        egress: Egress,
+        mut packet: Packet<F>,
+        io: &mut impl Io<Frame = F>,
+    ) {
         if !PLAIN && self.memory.is_shared() {
             self.advance(now, io);
         }
@@ -310,8 +329,11 @@ impl<F: Frame> Node<F> for Switch<F> {
         io: &mut impl Io<Frame = F>,
     ) {
         match self.plain {
-            true => self.forward_all::<true>(now, from, frames, io),
-            false => self.forward_all::<false>(now, from, frames, io),
+            true => self.forward_burst::<true>(now, from, frames, io),
+            false if self.programs.is_empty() && !self.memory.is_shared() => {
+                self.forward_burst::<false>(now, from, frames, io);
+            }
+            false => frames.for_each(|frame| self.forward::<false>(now, from, frame, io)),
         }
     }
 

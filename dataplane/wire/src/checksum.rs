@@ -63,13 +63,26 @@ impl Checksum {
     /// Whether data that includes its checksum field is intact.
     #[inline]
     pub fn is_valid(self) -> bool {
-        self.finish() == [0, 0]
+        // Folding gives 0xffff for every multiple of it but 0. Multiplying by its inverse modulo
+        // 2^64 turns just those multiples into their quotients, which are small.
+        const INVERSE: u64 = 0x0001_0001_0001_0001u64.wrapping_neg();
+        self.0.wrapping_mul(INVERSE).wrapping_sub(1) < u64::MAX / 0xffff
     }
 }
 
 #[multiversion(targets("x86_64+avx2"))]
 fn with_widest_vectors(sum: Checksum, bytes: &[u8]) -> Checksum {
     sum.over(bytes)
+}
+
+/// Whether an IPv4 header without options is intact.
+#[inline(always)]
+pub(crate) fn is_valid_header(header: &[u8; 20]) -> bool {
+    let (pairs, _) = header.as_chunks::<8>();
+    let last = u32::from_ne_bytes(header.as_chunks::<4>().0[4]);
+    let (sum, carry) = u64::from_ne_bytes(pairs[0]).overflowing_add(u64::from_ne_bytes(pairs[1]));
+    let (sum, carry) = sum.carrying_add(last.into(), carry);
+    Checksum(sum + u64::from(carry)).is_valid()
 }
 
 /// The checksum field of big-endian `words`.

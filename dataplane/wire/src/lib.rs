@@ -19,6 +19,7 @@ mod rate;
 mod recorder;
 mod size;
 mod time;
+mod train;
 
 pub use allocator::{Allocator, Load, Passing};
 pub use class::{Class, ClassScheduler, Classes};
@@ -31,6 +32,7 @@ pub use rate::{ByteTime, Rate};
 pub use recorder::Recorder;
 pub use size::{Bytes, MAX_FRAME, wire_size};
 pub use time::{Span, Time};
+pub use train::{Room, Train};
 
 /// Writes `value` in the largest of `units` that it reaches, with at most three decimals.
 fn write_scaled(

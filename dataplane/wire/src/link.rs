@@ -1,6 +1,6 @@
 //! One direction of a link: the serialiser, the propagation delay, jitter and injected faults.
 
-use crate::{ByteTime, Bytes, Frame, Io, PortId, Random, Rate, Span, Time, Transit, wire_size};
+use crate::{ByteTime, Bytes, Frame, Io, PortId, Random, Rate, Room, Span, Time, Train, Transit, wire_size};
 
 /// Faults that a link injects, each drawn independently for every frame.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -185,32 +185,51 @@ impl Link {
         io: &mut impl Io<Frame = F>,
         mut next: impl FnMut(Time) -> Option<F>,
     ) {
-        if !self.exact {
-            while io.has_room(self.port)
-                && let Some(frame) = next(self.free_at)
-            {
-                self.transmit(frame, io);
-            }
-            return;
+        while io.has_room(self.port)
+            && let Some(frame) = next(self.free_at)
+        {
+            self.transmit(frame, io);
         }
-        // Copies can stay in registers.
-        let (mut free_at, mut byte_time, delay) = (self.free_at, self.byte_time, self.config.delay);
-        let (mut packets, mut bytes) = (0, 0);
-        io.send_burst(
-            self.port,
-            #[inline(always)]
-            || {
-                let (start, frame) = (free_at, next(free_at)?);
-                let size = wire_size(frame.size());
-                free_at += byte_time.charge(size);
-                (packets, bytes) = (packets + 1, bytes + size.0);
-                let due = free_at + delay;
-                Some((Transit { start, due }, frame))
-            },
-        );
-        (self.free_at, self.byte_time) = (free_at, byte_time);
-        self.counters.packets += packets;
-        self.counters.wire_bytes += Bytes(bytes);
+    }
+
+    /// Whether every frame takes exactly the delay: the link is up, without faults or jitter.
+    #[inline]
+    pub fn is_exact(&self) -> bool {
+        self.exact
+    }
+
+    /// Serialises the frames that start by `until` and fit `room`, and puts their times in `train`.
+    /// It takes the length of each from `sizes`, and no more. The link must be
+    /// [exact](Link::is_exact), and the caller must [send](Io::send_train) the frames.
+    #[inline(always)]
+    pub fn schedule(
+        &mut self,
+        until: Time,
+        room: Room,
+        sizes: impl Iterator<Item = usize>,
+        train: &mut Train,
+    ) {
+        let (delay, byte_time) = (self.config.delay, self.byte_time);
+        let first = self.free_at + delay;
+        let (mut len, mut bytes, mut wire_bytes) = (0, 0, 0);
+        let [head, dues @ ..] = &mut train.edges;
+        *head = first;
+        if self.free_at <= until && room.bytes.0 > 0 {
+            let time = until - self.free_at;
+            for (due, size) in dues[..room.frames.min(Train::MAX_LEN)].iter_mut().zip(sizes) {
+                (len, bytes, wire_bytes) = (len + 1, bytes + size as u64, wire_bytes + wire_size(size).0);
+                let taken = byte_time.peek(wire_bytes);
+                *due = first + taken;
+                if taken > time || bytes >= room.bytes.0 {
+                    break;
+                }
+            }
+        }
+        (train.len, train.delay) = (len, delay);
+        (train.bytes, train.wire_bytes) = (Bytes(bytes), Bytes(wire_bytes));
+        self.free_at += self.byte_time.charge(train.wire_bytes);
+        self.counters.packets += len as u64;
+        self.counters.wire_bytes += train.wire_bytes;
     }
 
     #[cold]

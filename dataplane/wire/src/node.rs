@@ -1,6 +1,6 @@
 //! The contract between a node and its driver.
 
-use crate::Time;
+use crate::{Room, Time, Train};
 
 /// A port of one node, counted from 0.
 #[derive(
@@ -101,6 +101,25 @@ pub trait Io {
         while self.has_room(port)
             && let Some((transit, frame)) = next()
         {
+            self.send(port, transit, frame);
+        }
+    }
+
+    /// What `port` takes in one [`Io::send_train`], if this driver gains by trains.
+    #[inline(always)]
+    fn room(&self, _port: PortId) -> Option<Room> {
+        None
+    }
+
+    /// Sends one frame for each place in `train`, which fits the port's [room](Io::room).
+    #[inline]
+    fn send_train(
+        &mut self,
+        port: PortId,
+        train: &Train,
+        frames: impl Iterator<Item = Self::Frame>,
+    ) {
+        for (transit, frame) in train.transits().zip(frames) {
             self.send(port, transit, frame);
         }
     }

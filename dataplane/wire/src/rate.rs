@@ -122,6 +122,13 @@ impl ByteTime {
         Span::from_picos((self.per_byte >> 32) * amount.0 + (fraction >> 32))
     }
 
+    /// What [`ByteTime::charge`] would give for an `amount` under 4 GiB.
+    #[inline(always)]
+    pub(crate) fn peek(self, amount: u64) -> Span {
+        let fraction = u64::from(self.per_byte as u32) * amount + u64::from(self.carry);
+        Span::from_picos((self.per_byte >> 32) * amount + (fraction >> 32))
+    }
+
     #[cold]
     fn charge_wide(self, amount: Bytes) -> (Span, u32) {
         let exact = u128::from(self.per_byte) * u128::from(amount.0) + u128::from(self.carry);

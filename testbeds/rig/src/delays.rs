@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use weir_scenario::records::QueueRecord;
 use weir_switch::QueueMeter;
 use weir_topology::Endpoint;
-use weir_wire::{Frame, Io, PortId, Span, Time, Transit, cache};
+use weir_wire::{Frame, Io, PortId, Room, Span, Time, Train, Transit, cache};
 
 /// A histogram takes about as much memory as this many delays.
 const BATCH: usize = 2048;
@@ -196,11 +196,17 @@ impl<I: Io> Io for Timed<'_, I> {
     }
 
     #[inline(always)]
-    fn send_burst(&mut self, port: PortId, mut next: impl FnMut() -> Option<(Transit, I::Frame)>) {
-        let watch = &mut *self.watch;
-        self.io.send_burst(port, || {
-            next().inspect(|(transit, frame)| watch.note_departure(port, *transit, frame))
+    fn room(&self, port: PortId) -> Option<Room> {
+        self.io.room(port)
+    }
+
+    #[inline(always)]
+    fn send_train(&mut self, port: PortId, train: &Train, frames: impl Iterator<Item = I::Frame>) {
+        let frames = frames.zip(train.transits()).map(|(frame, transit)| {
+            self.watch.note_departure(port, transit, &frame);
+            frame
         });
+        self.io.send_train(port, train, frames);
     }
 
     #[inline(always)]

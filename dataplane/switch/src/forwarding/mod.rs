@@ -8,7 +8,7 @@ use weir_wire::PortId;
 
 pub use self::flow_table::{FlowKey, FlowTable};
 use self::learning::Stations;
-use self::routed::Routes;
+pub(crate) use self::routed::Routes;
 use crate::{Balance, Forwarding, Route};
 
 /// Where a frame goes.

@@ -145,7 +145,7 @@ impl Routes {
             Body::Arp(arp) => arp.target(),
             Body::Other => return Egress::discard(&mut counters.no_route),
         };
-        match self.next_hop(destination, flow) {
+        match self.next_hop(destination, || flow) {
             Some(port) => Egress::Port(port),
             None => Egress::discard(&mut counters.no_route),
         }
@@ -173,8 +173,9 @@ impl Routes {
         };
     }
 
+    /// `flow` gives the packet's hash, should there be a choice.
     #[inline(always)]
-    fn next_hop(&mut self, destination: Ipv4Addr, flow: u64) -> Option<PortId> {
+    pub(crate) fn next_hop(&mut self, destination: Ipv4Addr, flow: impl FnOnce() -> u64) -> Option<PortId> {
         if self.last.address != destination {
             self.look_up(destination);
         }
@@ -185,7 +186,7 @@ impl Routes {
         let group = &mut self.groups[found.group as usize];
         let count = group.ports.len();
         let choice = match self.balance {
-            Balance::Ecmp => (((flow >> 32) * count as u64) >> 32) as usize,
+            Balance::Ecmp => (((flow() >> 32) * count as u64) >> 32) as usize,
             Balance::Spray => {
                 let next = group.turn + 1;
                 std::mem::replace(&mut group.turn, if next < count { next } else { 0 })
@@ -214,7 +215,7 @@ mod tests {
         let default = [route(0, u32::MAX, &[1, 2, 3])];
         let hops = |balance| {
             let mut routes = Routes::new(&default, balance, 4);
-            [(); 4].map(|()| routes.next_hop(Ipv4Addr::BROADCAST, 1 << 63).unwrap().0)
+            [(); 4].map(|()| routes.next_hop(Ipv4Addr::BROADCAST, || 1 << 63).unwrap().0)
         };
         assert_eq!(hops(Balance::Spray), [1, 2, 3, 1]);
         assert_eq!(hops(Balance::Ecmp), [2; 4]);
@@ -229,7 +230,7 @@ mod tests {
             for address in (0..90).map(Ipv4Addr::from_bits) {
                 let covering = routes.iter().rev().filter(|r| (r.first..=r.last).contains(&address));
                 let expected = covering.min_by_key(|r| r.last.to_bits() - r.first.to_bits());
-                prop_assert_eq!(table.next_hop(address, 0), expected.map(|r| r.ports[0]));
+                prop_assert_eq!(table.next_hop(address, || 0), expected.map(|r| r.ports[0]));
             }
         }
     }

@@ -108,7 +108,7 @@ impl<F: Frame> Port<F> {
     }
 
     pub(crate) fn state(&self) -> PortState {
-        let Extras { features, mtu, .. } = self.extras;
+        let Extras { features, mtu, .. } = *self.extras;
         let threshold = (self.pipeline.as_ref()).and_then(|pipeline| pipeline.threshold);
         PortState {
             classes: match self.store() {

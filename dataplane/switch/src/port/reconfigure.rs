@@ -33,7 +33,7 @@ impl<F: Frame> Port<F> {
         let now: Time = self.link.free_at();
         let waiting = Vec::from_iter(std::iter::from_fn(|| self.take(now, false)));
         let link = self.extras.link_info(self.link.port(), new, of);
-        let pipeline = Pipeline::new(new.discipline, self.extras, &link, of.seed);
+        let pipeline = Pipeline::new(new.discipline, *self.extras, &link, of.seed);
         self.queue = BuiltIn::new(new.discipline);
         if let Some(old) = std::mem::replace(&mut self.pipeline, pipeline) {
             self.inherit(*old);

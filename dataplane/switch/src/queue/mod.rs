@@ -3,13 +3,12 @@
 mod aifo;
 mod classes;
 mod custom;
+mod fifo;
 mod pfabric;
 pub(crate) mod pias;
 mod sp_pifo;
 mod tournament;
 pub(crate) mod trimming;
-
-use std::collections::VecDeque;
 
 use weir_wire::{Frame, cache};
 
@@ -17,6 +16,7 @@ use self::aifo::Aifo;
 pub(crate) use self::classes::ClassQueues;
 pub(crate) use self::custom::{Custom, Fate};
 pub use self::custom::{Overflow, Queue, Ticket};
+use self::fifo::Fifo;
 use self::pfabric::Pfabric;
 use self::sp_pifo::SpPifo;
 use crate::buffer::Backlog;
@@ -29,7 +29,7 @@ use crate::{Depth, Discipline};
 #[repr(u8)]
 pub(crate) enum BuiltIn<F> {
     /// Drop-tail, or with an admission rule, AIFO.
-    Fifo(VecDeque<Packet<F>>, Option<Box<Aifo>>),
+    Fifo(Fifo<Packet<F>>, Option<Box<Aifo>>),
     Pfabric(Box<Pfabric<F>>),
     SpPifo(SpPifo<F>),
 }
@@ -37,9 +37,9 @@ pub(crate) enum BuiltIn<F> {
 impl<F: Frame> BuiltIn<F> {
     pub(crate) fn new(discipline: Discipline) -> Self {
         match discipline {
-            Discipline::DropTail | Discipline::Custom(_) => Self::Fifo(VecDeque::new(), None),
+            Discipline::DropTail | Discipline::Custom(_) => Self::Fifo(Fifo::new(), None),
             Discipline::Aifo { window, headroom } => {
-                Self::Fifo(VecDeque::new(), Some(Box::new(Aifo::new(window, headroom))))
+                Self::Fifo(Fifo::new(), Some(Box::new(Aifo::new(window, headroom))))
             }
             Discipline::Pfabric => Self::Pfabric(Box::default()),
             Discipline::SpPifo { queues } => Self::SpPifo(SpPifo::new(queues)),
@@ -54,6 +54,12 @@ impl<F: Frame> BuiltIn<F> {
             Self::Fifo(_, Some(aifo)) => aifo.admits(rank, backlog, buffer),
             Self::SpPifo(queue) => queue.admits(rank, backlog, buffer),
         }
+    }
+
+    /// Whether [`BuiltIn::admits`] always agrees, and need not be called.
+    #[inline]
+    pub(crate) fn admits_all(&self) -> bool {
+        matches!(self, Self::Fifo(_, None) | Self::Pfabric(_))
     }
 
     /// Gives up a waiting packet in favour of an arrival of this rank, if the discipline does so.
@@ -80,23 +86,33 @@ impl<F: Frame> BuiltIn<F> {
         // Passed as two fields, the packet stays in registers. Copied whole, it would be loaded
         // straight after being stored in pieces, which stalls the processor.
         match self {
-            Self::Fifo(queue, _) => queue.push_back(Packet { frame, meta }),
+            Self::Fifo(queue, _) => queue.push(Packet { frame, meta }),
             Self::Pfabric(queue) => queue.push(Packet { frame, meta }),
             Self::SpPifo(queue) => queue.push(Packet { frame, meta }),
+        }
+    }
+
+    /// Takes the `packets` from `first` on, in a queue that [admits all](BuiltIn::admits_all).
+    #[inline]
+    pub(crate) fn append(&mut self, packets: &mut Vec<Option<Packet<F>>>, first: usize) {
+        match self {
+            Self::Fifo(queue, _) => queue.append(packets, first),
+            Self::Pfabric(queue) => queue.append(&mut packets[first..]),
+            Self::SpPifo(_) => unreachable!("SP-PIFO does not admit all"),
         }
     }
 
     #[inline]
     pub(crate) fn prefetch(&self) {
         match self {
-            Self::Fifo(queue, _) => cache::prefetch_ends(queue),
+            Self::Fifo(queue, _) => queue.prefetch(),
             Self::Pfabric(queue) => cache::prefetch(&**queue),
             Self::SpPifo(_) => {}
         }
     }
 
     #[inline(always)]
-    pub(crate) fn as_fifo(&mut self) -> Option<&mut VecDeque<Packet<F>>> {
+    pub(crate) fn as_fifo(&mut self) -> Option<&mut Fifo<Packet<F>>> {
         match self {
             Self::Fifo(queue, _) => Some(queue),
             Self::Pfabric(_) | Self::SpPifo(_) => None,
@@ -106,7 +122,7 @@ impl<F: Frame> BuiltIn<F> {
     #[inline(always)]
     pub(crate) fn pop(&mut self) -> Option<Packet<F>> {
         match self {
-            Self::Fifo(queue, _) => queue.pop_front(),
+            Self::Fifo(queue, _) => queue.pop(),
             Self::Pfabric(queue) => queue.pop(),
             Self::SpPifo(queue) => queue.pop(),
         }

@@ -94,6 +94,13 @@ impl<F> Pfabric<F> {
         self.waiting += 1;
     }
 
+    #[inline(never)]
+    pub(super) fn append(&mut self, packets: &mut [Option<Packet<F>>]) {
+        for packet in packets.iter_mut().filter_map(Option::take) {
+            self.push(packet);
+        }
+    }
+
     /// The oldest packet of the flow that has the most urgent one. A flow's later packets have
     /// smaller ranks, so sending the most urgent itself would starve the earlier ones.
     #[inline(always)]

@@ -195,10 +195,16 @@ impl Ipv4 {
         Self::FIRST_TTL.saturating_sub(self.ttl)
     }
 
+    /// Whether the time to live allows another hop.
+    #[inline]
+    pub fn may_hop(&self) -> bool {
+        self.ttl > 1
+    }
+
     /// Takes one from the time to live; false if the packet must not travel further.
     #[inline]
     pub fn count_hop(&mut self) -> bool {
-        if self.ttl <= 1 {
+        if !self.may_hop() {
             return false;
         }
         self.ttl -= 1;
@@ -245,6 +251,29 @@ impl<'a> Datagram<'a> {
         })
     }
 
+    /// As [`Datagram::parse`], for a header that has no options.
+    #[inline(always)]
+    pub(super) fn without_options(
+        ip: &'a mut Ipv4,
+        rest: &'a mut [u8],
+        start: usize,
+        size: usize,
+    ) -> Option<Self> {
+        // A total below the header's own length wraps round, and so is too long as well.
+        let payload_len = usize::from(ip.total_len.get()).wrapping_sub(Ipv4::LEN);
+        if ip.version_and_length != 0x45 || payload_len > size.checked_sub(start + Ipv4::LEN)? {
+            return None;
+        }
+        let held = payload_len.min(rest.len());
+        Some(Self {
+            ip,
+            start,
+            options: &[],
+            payload: &mut rest[..held],
+            payload_len,
+        })
+    }
+
     /// The packet that an ICMP error quotes, of which `bytes` holds the beginning.
     pub fn quoted(bytes: &'a mut [u8]) -> Result<Self, Malformed> {
         Self::parse(bytes, 0, usize::MAX)
@@ -263,18 +292,17 @@ impl<'a> Datagram<'a> {
     }
 
     /// Whether the header checksum is right.
-    #[inline]
+    #[inline(always)]
     pub fn is_intact(&self) -> bool {
-        let sum = Checksum::default().over(self.ip.as_bytes());
         match self.options {
-            [] => sum.is_valid(),
-            options => sum.over(options).is_valid(),
+            [] => checksum::is_valid_header(zerocopy::transmute_ref!(&*self.ip)),
+            options => (Checksum::default().over(self.ip.as_bytes()).over(options)).is_valid(),
         }
     }
 
     /// The shim (empty for plain TCP) and the TCP segment behind it. `None` for fragments, other
     /// protocols and shims of unknown kinds.
-    #[inline]
+    #[inline(always)]
     pub fn shim_and_segment(&mut self) -> Option<(&mut [u8], &mut [u8])> {
         let shim_len = match self.ip.protocol {
             _ if self.ip.is_fragment() => return None,
@@ -288,17 +316,27 @@ impl<'a> Datagram<'a> {
     /// A hash of the addresses and ports that is the same in both directions of a connection.
     #[inline]
     pub fn flow_hash(&mut self, seed: u64) -> u64 {
-        let transport = match self.ip.protocol {
-            Ipv4::UDP if !self.ip.is_fragment() => Some(&*self.payload),
-            _ => self.shim_and_segment().map(|(_, segment)| &*segment),
+        self.flow_and_shim(seed).0
+    }
+
+    /// Its [flow](Self::flow_hash), and its shim, which is empty if it has none.
+    #[inline(always)]
+    pub fn flow_and_shim(&self, seed: u64) -> (u64, &[u8]) {
+        let shim_len = match self.ip.protocol {
+            _ if self.ip.is_fragment() => None,
+            Ipv4::SHIM => shim::len(self.payload),
+            Ipv4::TCP | Ipv4::UDP => Some(0),
+            _ => None,
         };
-        let ports = transport.and_then(<[u8]>::first_chunk::<4>).copied();
+        let parts = shim_len.and_then(|len| self.payload.split_at_checked(len));
+        let (shim, transport) = parts.unwrap_or_default();
+        let ports = transport.first_chunk::<4>().copied();
         let [a, b, c, d] = ports.unwrap_or_default();
         let end = |address: Ipv4Addr, port: [u8; 2]| {
             u64::from(address.to_bits()) << 16 | u64::from(u16::from_be_bytes(port))
         };
         let (src, dst) = (end(self.ip.src(), [a, b]), end(self.ip.dst(), [c, d]));
-        scramble(scramble(src.min(dst) ^ seed) ^ src.max(dst))
+        (scramble(scramble(src.min(dst) ^ seed) ^ src.max(dst)), shim)
     }
 
     /// The hash that picks the packet's path: its [`flow`](Self::flow_hash), with any entropy.

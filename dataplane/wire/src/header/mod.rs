@@ -51,9 +51,34 @@ pub fn parse_past_tags(
     Ok((ethernet, parse_body(ether_type, rest, start, size)?))
 }
 
+/// What [`parse`] finds in the usual frame: IPv4 without options or tags. Every offset in it is a
+/// constant. Any other frame gives `None`.
+#[inline(always)]
+pub fn parse_usual(bytes: &mut [u8], size: usize) -> Option<Datagram<'_>> {
+    let (ip, rest) = untagged_ipv4(bytes)?;
+    Datagram::without_options(ip, rest, Ethernet::LEN, size)
+}
+
+/// The IPv4 header of a frame without tags, and what follows its first 20 bytes.
+#[inline(always)]
+fn untagged_ipv4(bytes: &mut [u8]) -> Option<(&mut Ipv4, &mut [u8])> {
+    let (headers, rest) = bytes.split_first_chunk_mut::<{ Ethernet::LEN + Ipv4::LEN }>()?;
+    let (ethernet, ip) = headers.split_last_chunk_mut::<{ Ipv4::LEN }>()?;
+    let is_ipv4 = ethernet.last_chunk() == Some(&Ethernet::IPV4.to_be_bytes());
+    is_ipv4.then(|| (zerocopy::transmute_mut!(ip), rest))
+}
+
 /// The IPv4 header of a frame that [`parse_past_tags`] has accepted, found without its checks.
 #[inline(always)]
 pub fn ipv4_past_tags(bytes: &mut [u8]) -> Option<&mut Ipv4> {
+    match untagged_ipv4(bytes).is_some() {
+        true => Some(untagged_ipv4(bytes)?.0),
+        false => tagged_ipv4(bytes),
+    }
+}
+
+#[cold]
+fn tagged_ipv4(bytes: &mut [u8]) -> Option<&mut Ipv4> {
     let (ethernet, rest) = Ethernet::mut_from_prefix(bytes).ok()?;
     let (Ethernet::IPV4, tags_len) = ethernet.past_tags(rest)? else {
         return None;

@@ -50,9 +50,14 @@ macro_rules! fixed_shims {
         /// The length of the shim whose first byte is `tag`, if the tag alone gives it.
         #[inline]
         pub const fn len_of(tag: u8) -> Option<usize> {
-            match tag {
-                $($shim::TAG => Some(size_of::<$shim>()),)*
-                _ => None,
+            const LENS: &[u8; 256] = &{
+                let mut lens = [0; 256];
+                $(lens[$shim::TAG as usize] = size_of::<$shim>() as u8;)*
+                lens
+            };
+            match LENS[tag as usize] {
+                0 => None,
+                len => Some(len as usize),
             }
         }
     };
@@ -64,7 +69,7 @@ fixed_shims! {
 }
 
 /// The length of the shim that `bytes` start with, unless it is of an unknown kind.
-#[inline]
+#[inline(always)]
 pub fn len(bytes: &[u8]) -> Option<usize> {
     match *bytes {
         [FIRST_OPEN_TAG..=u8::MAX, flags, ..] => {
@@ -91,17 +96,22 @@ pub trait Shim: FromBytes + IntoBytes + KnownLayout + Immutable + Sized {
     /// `bytes` as this type of shim, if that is what they start with.
     #[inline]
     fn view(bytes: &[u8]) -> Option<&Self> {
-        let (shim, _) = Self::ref_from_prefix(bytes).ok()?;
-        (bytes[0] == Self::TAG).then_some(shim)
+        // Given a length that is a constant, the cast compiles to nothing.
+        let bytes = bytes.get(..size_of::<Self>())?;
+        if bytes.first() != Some(&Self::TAG) {
+            return None;
+        }
+        Self::ref_from_bytes(bytes).ok()
     }
 
     /// As [`Shim::view`], to edit in place.
     #[inline]
     fn view_mut(bytes: &mut [u8]) -> Option<&mut Self> {
+        let bytes = bytes.get_mut(..size_of::<Self>())?;
         if bytes.first() != Some(&Self::TAG) {
             return None;
         }
-        Self::mut_from_prefix(bytes).ok().map(|(shim, _)| shim)
+        Self::mut_from_bytes(bytes).ok()
     }
 }
 
@@ -143,13 +153,13 @@ impl Head {
     /// The start of a shim of any type.
     #[inline]
     pub fn of(shim: &[u8]) -> Option<&Self> {
-        Self::ref_from_prefix(shim).ok().map(|(head, _)| head)
+        Some(zerocopy::transmute_ref!(shim.first_chunk::<{ size_of::<Head>() }>()?))
     }
 
     /// As [`Head::of`], to edit in place.
     #[inline]
     pub fn of_mut(shim: &mut [u8]) -> Option<&mut Self> {
-        Self::mut_from_prefix(shim).ok().map(|(head, _)| head)
+        Some(zerocopy::transmute_mut!(shim.first_chunk_mut::<{ size_of::<Head>() }>()?))
     }
 
     /// Replaces the flags, and keeps the length that shares their byte.
