@@ -80,10 +80,18 @@ impl<K: Ord + Copy> SlotHeap<K> {
         prefetch_line(self.entries.as_ptr());
     }
 
-    /// Fetches the position of `slot`.
+    /// Fetches the position of `slot`, at `depth` 0, and then its entry.
     #[inline]
-    pub(crate) fn prefetch_slot(&self, slot: u32) {
-        prefetch_line(self.position_of_slot.as_ptr().wrapping_add(slot as usize));
+    pub(crate) fn prefetch_slot(&self, slot: u32, depth: u8) {
+        match depth {
+            0 => prefetch_line(self.position_of_slot.as_ptr().wrapping_add(slot as usize)),
+            1 => prefetch_line(
+                self.entries
+                    .as_ptr()
+                    .wrapping_add(self.position(slot).unwrap_or(0)),
+            ),
+            _ => {}
+        }
     }
 
     #[inline]

@@ -96,7 +96,11 @@ impl Port {
 
     /// As [`Port::push`], for each of `frames`.
     #[inline(always)]
-    pub(crate) fn push_train(&mut self, train: &Train, frames: impl Iterator<Item = Packet>) -> bool {
+    pub(crate) fn push_train(
+        &mut self,
+        train: &Train,
+        frames: impl Iterator<Item = Packet>,
+    ) -> bool {
         let dues = train.dues();
         if dues.first().is_some_and(|&first| first >= self.latest) {
             self.dues.extend(dues);
@@ -104,7 +108,9 @@ impl Port {
         } else {
             (dues.iter().zip(frames)).for_each(|(&due, packet)| self.overtake(due, packet));
         }
-        self.latest = dues.last().map_or(self.latest, |&last| self.latest.max(last));
+        self.latest = dues
+            .last()
+            .map_or(self.latest, |&last| self.latest.max(last));
         self.pushed_bytes += train.bytes().0;
         self.pushed_bytes >= self.flush_at
     }

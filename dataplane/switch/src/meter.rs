@@ -45,8 +45,8 @@ impl QueueMeter {
         let lengths = self.length as usize + 1..length as usize;
         let picos = |time: &Time| time.elapsed().as_picos();
         let mut waited = 0;
-        for (time, (before, after)) in (self.time_at_length[lengths].iter_mut().rev())
-            .zip(heads.iter().zip(&heads[1..]))
+        for (time, (before, after)) in
+            (self.time_at_length[lengths].iter_mut().rev()).zip(heads.iter().zip(&heads[1..]))
         {
             *time = Span::from_picos(time.as_picos() + (picos(after) - picos(before)));
             waited += picos(after) - picos(&first);

@@ -50,37 +50,30 @@ impl Metadata {
             ingress: PortId(0),
         };
         match body {
-            Body::Ipv4(datagram) => Self::of_datagram(datagram, seed),
+            Body::Ipv4(datagram) => {
+                let mut meta = opaque(0);
+                meta.ecn = datagram.ip.ecn();
+                meta.learn(datagram, seed);
+                meta
+            }
             Body::Arp(_) => opaque(0),
             Body::Other => opaque(Rank::MAX),
         }
     }
 
-    /// All that a drop-tail queue without an allocator needs of an IPv4 packet.
+    /// Completes plain metadata.
     #[inline(always)]
-    pub(crate) fn plain_of(datagram: &Datagram<'_>) -> Self {
-        Self {
-            ecn: datagram.ip.ecn(),
-            ..Self::plain(&Body::Other)
-        }
-    }
-
-    #[inline(always)]
-    pub(crate) fn of_datagram(datagram: &Datagram<'_>, seed: u64) -> Self {
+    pub(crate) fn learn(&mut self, datagram: &Datagram<'_>, seed: u64) {
         let (flow, shim) = datagram.flow_and_shim(seed);
-        Self {
-            flow,
-            rank: match shim::Ranked::view(shim) {
-                Some(ranked) => ranked.rank.get(),
-                None => rank_of_dscp(datagram.ip.dscp()),
-            },
-            ecn: datagram.ip.ecn(),
-            shim_at: match shim {
-                [] => 0,
-                _ => (datagram.start() + datagram.header_len()) as u8,
-            },
-            ingress: PortId(0),
-        }
+        self.flow = flow;
+        self.rank = match shim::Ranked::view(shim) {
+            Some(ranked) => ranked.rank.get(),
+            None => rank_of_dscp(datagram.ip.dscp()),
+        };
+        self.shim_at = match shim {
+            [] => 0,
+            _ => (datagram.start() + datagram.header_len()) as u8,
+        };
     }
 }
 

@@ -8,8 +8,8 @@ mod reconfigure;
 use weir_wire::header::Ecn;
 use weir_wire::{Allocator, Bytes, Frame, Io, Link, Load, Mtu, PortId, Random, Rate, Time};
 
-pub(crate) use self::burst::Burst;
 use self::burst::LEAST_BURST;
+pub(crate) use self::burst::{Burst, filled};
 use self::pipeline::Pipeline;
 use crate::buffer::{Backlog, Bound, Memory};
 use crate::packet::{Packet, Rank};

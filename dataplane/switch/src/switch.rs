@@ -8,7 +8,7 @@ mod worker;
 use weir_wire::header::{self, Body};
 use weir_wire::{Frame, Io, Node, PortId, Time, cache, wire_size};
 
-use self::burst::{Sorter, route_usual};
+use self::burst::{Sorter, pass_hop};
 use self::programmed::Running;
 pub use self::worker::{HandoverDrops, Worker};
 use crate::buffer::Memory;
@@ -219,22 +219,39 @@ impl<F: Frame> Switch<F> {
         if !PLAIN && !self.programs.is_empty() {
             return self.forward_programmed(now, from, frame, io);
         }
+        // The usual frame takes a copy of the same steps in which every offset is a constant.
         if let Table::Routed(routes) = &mut self.table
-            && let Some((to, meta)) = route_usual::<PLAIN>(routes, self.seed, from, &mut frame)
+            && let Some(datagram) = pass_hop(&mut frame)
         {
             self.counters.received += 1;
+            let mut meta = Metadata::plain(&Body::Other);
+            (meta.ecn, meta.ingress) = (datagram.ip.ecn(), from);
+            if !PLAIN {
+                meta.learn(&datagram, self.seed);
+            }
+            let egress = match routes.next_hop(datagram.ip.dst(), || datagram.path_hash(meta.flow))
+            {
+                Some(to) => Egress::Port(to),
+                None => Egress::discard(&mut self.counters.no_route),
+            };
             let mut packet = Packet { frame, meta };
             self.hear_echo(now, from, &mut packet);
-            return self.dispatch::<PLAIN>(now, from, Egress::Port(to), packet, io);
+            return self.dispatch::<PLAIN>(now, from, egress, packet, io);
         }
-        self.forward_any(now, from, frame, io);
+        self.forward_any::<PLAIN>(now, from, frame, io);
     }
 
     /// Forwards a frame of any kind, in a switch without programs.
     #[inline(never)]
-    fn forward_any(&mut self, now: Time, from: PortId, frame: F, io: &mut impl Io<Frame = F>) {
-        if let Some((egress, packet)) = self.look_up::<false>(now, from, frame, io) {
-            self.dispatch::<false>(now, from, egress, packet, io);
+    fn forward_any<const PLAIN: bool>(
+        &mut self,
+        now: Time,
+        from: PortId,
+        frame: F,
+        io: &mut impl Io<Frame = F>,
+    ) {
+        if let Some((egress, packet)) = self.look_up::<PLAIN>(now, from, frame, io) {
+            self.dispatch::<PLAIN>(now, from, egress, packet, io);
         }
     }
 
@@ -257,14 +274,17 @@ impl<F: Frame> Switch<F> {
                 }
                 self.enqueue_as::<PLAIN>(now, to, packet, io);
             }
-            Egress::Flood => {
-                let ports = self.ports.len();
-                let enqueue = |to, packet, io: &mut _| self.enqueue(now, to, packet, io);
-                let counted = flood(from, ports, (packet.frame, packet.meta), io, enqueue);
-                self.counters.add(&counted);
-            }
+            Egress::Flood => self.flood(now, from, packet, io),
             Egress::Discarded => io.free(packet.frame),
         }
+    }
+
+    #[inline(always)]
+    fn flood(&mut self, now: Time, from: PortId, packet: Packet<F>, io: &mut impl Io<Frame = F>) {
+        let ports = self.ports.len();
+        let enqueue = |to, packet, io: &mut _| self.enqueue(now, to, packet, io);
+        let counted = flood(from, ports, (packet.frame, packet.meta), io, enqueue);
+        self.counters.add(&counted);
     }
 }
 
@@ -328,11 +348,8 @@ impl<F: Frame> Node<F> for Switch<F> {
         frames: impl Iterator<Item = F>,
         io: &mut impl Io<Frame = F>,
     ) {
-        match self.plain {
-            true => self.forward_burst::<true>(now, from, frames, io),
-            false if self.programs.is_empty() && !self.memory.is_shared() => {
-                self.forward_burst::<false>(now, from, frames, io);
-            }
+        match self.programs.is_empty() && !self.memory.is_shared() {
+            true => self.forward_burst(now, from, frames, io),
             false => frames.for_each(|frame| self.forward::<false>(now, from, frame, io)),
         }
     }

@@ -28,5 +28,9 @@ pub fn prefetch<T: ?Sized>(value: &T) {
 pub fn prefetch_ends<T>(queue: &VecDeque<T>) {
     let (front, back) = queue.as_slices();
     prefetch_line(front.as_ptr());
-    prefetch_line(if back.is_empty() { front } else { back }.as_ptr_range().end);
+    prefetch_line(
+        if back.is_empty() { front } else { back }
+            .as_ptr_range()
+            .end,
+    );
 }

@@ -113,5 +113,22 @@ mod tests {
             let expected = Sum16BitWords::new().add_slice(&bytes).ones_complement();
             prop_assert_eq!(Checksum::default().over_many(&bytes).finish(), expected.to_ne_bytes());
         }
+
+        #[test]
+        fn a_sum_is_valid_when_it_folds_to_zero(sum: u64, shift in 0..64, off in 0..3u64) {
+            let sum = Checksum(((sum >> shift) / 0xffff * 0xffff).wrapping_add(off).wrapping_sub(1));
+            prop_assert_eq!(sum.is_valid(), sum.finish() == [0, 0]);
+        }
+
+        #[test]
+        fn a_header_is_valid_as_etherparse_sums_it(mut header: [u8; 20], is_mended: bool) {
+            let sum = |header: &[u8]| Sum16BitWords::new().add_slice(header).ones_complement();
+            if is_mended {
+                header[10..12].fill(0);
+                let field = sum(&header).to_ne_bytes();
+                header[10..12].copy_from_slice(&field);
+            }
+            prop_assert_eq!(is_valid_header(&header), sum(&header) == 0);
+        }
     }
 }

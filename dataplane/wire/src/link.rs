@@ -1,6 +1,8 @@
 //! One direction of a link: the serialiser, the propagation delay, jitter and injected faults.
 
-use crate::{ByteTime, Bytes, Frame, Io, PortId, Random, Rate, Room, Span, Time, Train, Transit, wire_size};
+use crate::{
+    ByteTime, Bytes, Frame, Io, PortId, Random, Rate, Room, Span, Time, Train, Transit, wire_size,
+};
 
 /// Faults that a link injects, each drawn independently for every frame.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -216,8 +218,12 @@ impl Link {
         *head = first;
         if self.free_at <= until && room.bytes.0 > 0 {
             let time = until - self.free_at;
-            for (due, size) in dues[..room.frames.min(Train::MAX_LEN)].iter_mut().zip(sizes) {
-                (len, bytes, wire_bytes) = (len + 1, bytes + size as u64, wire_bytes + wire_size(size).0);
+            for (due, size) in dues[..room.frames.min(Train::MAX_LEN)]
+                .iter_mut()
+                .zip(sizes)
+            {
+                (len, bytes, wire_bytes) =
+                    (len + 1, bytes + size as u64, wire_bytes + wire_size(size).0);
                 let taken = byte_time.peek(wire_bytes);
                 *due = first + taken;
                 if taken > time || bytes >= room.bytes.0 {

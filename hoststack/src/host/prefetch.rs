@@ -39,20 +39,19 @@ impl Host {
             2 => self.link.prefetch(1),
             _ => {}
         }
-        let mut last = self.ready.first();
-        if let Some(slot) = last {
-            self.connections.prefetch(slot, depth - 1);
-        }
-        for frame in arrivals.iter().take(MOST_ARRIVALS) {
-            let ends = ends_of(frame.bytes());
-            let found = ends.and_then(|(port, remote)| self.connections.find(port, remote));
-            if let Some(slot) = found.filter(|_| found != last) {
+        let mut last = None;
+        let mut fetch = |slot: u32| {
+            if last.replace(slot) != Some(slot) {
                 self.connections.prefetch(slot, depth - 1);
-                if depth == 1 {
-                    self.timers.prefetch_slot(slot);
-                }
-                last = found;
+                self.timers.prefetch_slot(slot, depth - 1);
             }
-        }
+        };
+        self.ready.first().into_iter().for_each(&mut fetch);
+        let ends = arrivals
+            .iter()
+            .take(MOST_ARRIVALS)
+            .filter_map(|frame| ends_of(frame.bytes()));
+        ends.filter_map(|(port, remote)| self.connections.find(port, remote))
+            .for_each(fetch);
     }
 }

@@ -48,10 +48,11 @@ impl Frame for SimFrame {
 }
 
 impl SimFrame {
-    /// Fetches what a switch reads.
+    /// Fetches what a switch reads, and for a host what follows.
     #[inline]
-    pub(crate) fn prefetch(&self) {
-        cache::prefetch_line(&raw const *self.headers);
+    pub(crate) fn prefetch(&self, for_host: bool) {
+        cache::prefetch_line(&raw const self.headers.0[0]);
+        cache::prefetch_line(&raw const self.headers.0[64 * usize::from(for_host)]);
     }
 }
 

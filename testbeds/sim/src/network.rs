@@ -35,7 +35,8 @@ impl<'r, 'p> Network<'r, 'p> {
         let (mut hosts, mut switches) = (&mut rig.hosts[..], &mut rig.switches[..]);
         let shards = wiring.shards.iter().map(|ids| {
             let count = ids.len().min(hosts.len());
-            let own = (hosts.split_off_mut(..count)).zip(switches.split_off_mut(..ids.len() - count));
+            let own =
+                (hosts.split_off_mut(..count)).zip(switches.split_off_mut(..ids.len() - count));
             let (hosts, switches) = own.expect("the rig has the topology's nodes");
             Shard::new(ids.start, hosts, switches, wiring.shards.len())
         });

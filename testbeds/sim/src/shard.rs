@@ -104,16 +104,16 @@ impl<'r, 'p> Shard<'r, 'p> {
     fn run_pipelined(&mut self, wiring: &Wiring, until: Time) {
         let lead = usize::from(DEPTHS) + 1;
         for step in 0..self.due.len() + lead {
-            let behind = |due: &[u16], by: usize| {
-                due.get(step.wrapping_sub(by)).copied().map(usize::from)
-            };
+            let behind =
+                |due: &[u16], by: usize| due.get(step.wrapping_sub(by)).copied().map(usize::from);
             for depth in (0..DEPTHS).rev() {
                 let Some(place) = behind(&self.due, usize::from(depth) + 1) else {
                     continue;
                 };
                 if depth == 0 {
                     self.inboxes[place].sort(until);
-                    (self.inboxes[place].arrivals().iter()).for_each(SimFrame::prefetch);
+                    let frames = self.inboxes[place].arrivals().iter();
+                    frames.for_each(|frame| frame.prefetch(place < self.hosts.len()));
                 }
                 let arrivals = self.inboxes[place].arrivals();
                 match place.checked_sub(self.hosts.len()) {

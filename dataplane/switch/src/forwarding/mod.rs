@@ -8,7 +8,7 @@ use weir_wire::PortId;
 
 pub use self::flow_table::{FlowKey, FlowTable};
 use self::learning::Stations;
-pub(crate) use self::routed::Routes;
+use self::routed::Routes;
 use crate::{Balance, Forwarding, Route};
 
 /// Where a frame goes.
@@ -22,7 +22,7 @@ pub(crate) enum Egress {
 }
 
 impl Egress {
-    fn discard(counter: &mut u64) -> Self {
+    pub(crate) fn discard(counter: &mut u64) -> Self {
         *counter += 1;
         Self::Discarded
     }

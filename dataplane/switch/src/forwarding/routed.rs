@@ -173,17 +173,26 @@ impl Routes {
         };
     }
 
-    /// `flow` gives the packet's hash, should there be a choice.
+    /// The port for `destination`, if there is just one.
     #[inline(always)]
-    pub(crate) fn next_hop(&mut self, destination: Ipv4Addr, flow: impl FnOnce() -> u64) -> Option<PortId> {
+    pub(crate) fn only_hop(&mut self, destination: Ipv4Addr) -> Option<PortId> {
         if self.last.address != destination {
             self.look_up(destination);
         }
-        let found = &self.last;
-        if found.only.is_some() {
-            return found.only;
+        self.last.only
+    }
+
+    /// `flow` gives the packet's hash, should there be a choice.
+    #[inline(always)]
+    pub(crate) fn next_hop(
+        &mut self,
+        destination: Ipv4Addr,
+        flow: impl FnOnce() -> u64,
+    ) -> Option<PortId> {
+        if let only @ Some(_) = self.only_hop(destination) {
+            return only;
         }
-        let group = &mut self.groups[found.group as usize];
+        let group = &mut self.groups[self.last.group as usize];
         let count = group.ports.len();
         let choice = match self.balance {
             Balance::Ecmp => (((flow() >> 32) * count as u64) >> 32) as usize,

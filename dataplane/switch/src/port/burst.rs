@@ -4,7 +4,7 @@
 //! exactly the same, each in a loop so short that it stays in registers.
 
 use weir_wire::header::Ecn;
-use weir_wire::{Allocator, Frame, Io, Load, Time, Train};
+use weir_wire::{Allocator, Frame, Io, Load, PortId, Time, Train};
 
 use super::Port;
 use crate::buffer::{Backlog, Memory};
@@ -19,18 +19,19 @@ pub(super) const LEAST_BURST: usize = 4;
 const FILLED: &str = "a place is emptied only as its packet moves on";
 
 impl<F: Frame> Port<F> {
-    /// Takes all of `arrivals`, which came together. The switch's memory must not be shared.
+    /// Takes all of `arrivals`, which came together, and joins the `busy` ports if any wait. The switch's memory must not be shared.
     #[inline(never)]
-    pub(crate) fn accept_burst<const PLAIN: bool>(
+    pub(crate) fn accept_burst(
         &mut self,
         now: Time,
         arrivals: &mut Burst<F>,
         memory: &mut Memory,
+        busy: &mut Vec<PortId>,
         io: &mut impl Io<Frame = F>,
     ) {
         let mut may_queue_all = self.pipeline.is_none() && self.queue.admits_all();
         for index in 0..arrivals.len() {
-            self.serve::<PLAIN>(now, memory, io);
+            self.serve::<false>(now, memory, io);
             // Behind a packet that must wait, none can leave at this time.
             if may_queue_all && self.backlog.packets > 0 && arrivals.len() - index >= LEAST_BURST {
                 if self.queue_all(now, arrivals, index) {
@@ -39,10 +40,25 @@ impl<F: Frame> Port<F> {
                 may_queue_all = false;
             }
             if let Some(packet) = arrivals[index].take() {
-                self.accept::<PLAIN>(now, packet, memory, io);
+                self.accept::<false>(now, packet, memory, io);
             }
         }
         arrivals.clear();
+        if self.backlog.packets > 0 {
+            self.enlist(busy);
+        }
+    }
+
+    /// As [`Port::hear_echo`], for each of `packets`.
+    #[inline(never)]
+    pub(crate) fn hear_echoes(&mut self, now: Time, packets: &mut [Option<Packet<F>>]) {
+        if let Some(allocator) = self.allocator.as_deref_mut() {
+            for packet in filled(packets) {
+                if packet.is_echo() {
+                    allocator.on_echo(now, packet.passing());
+                }
+            }
+        }
     }
 
     /// Queues the `arrivals` from `first` on, unless they do not all fit.
@@ -93,10 +109,17 @@ impl<F: Frame> Port<F> {
 
     /// Sends what is due by `now` in trains. The link must be exact.
     #[inline(never)]
-    pub(super) fn send_trains(&mut self, now: Time, memory: &mut Memory, io: &mut impl Io<Frame = F>) {
+    pub(super) fn send_trains(
+        &mut self,
+        now: Time,
+        memory: &mut Memory,
+        io: &mut impl Io<Frame = F>,
+    ) {
         let (port, mut train) = (self.link.port(), Train::default());
         while self.is_due(now)
-            && let Some(room) = io.room(port).filter(|room| room.frames > 0 && room.bytes.0 > 0)
+            && let Some(room) = io
+                .room(port)
+                .filter(|room| room.frames > 0 && room.bytes.0 > 0)
         {
             if let Some(fifo) = self.queue.as_fifo() {
                 let packets = fifo.front();
@@ -124,8 +147,9 @@ impl<F: Frame> Port<F> {
     }
 }
 
+/// The packets in places that all hold one.
 #[inline(always)]
-fn filled<F>(packets: &mut [Option<Packet<F>>]) -> impl Iterator<Item = &mut Packet<F>> {
+pub(crate) fn filled<F>(packets: &mut [Option<Packet<F>>]) -> impl Iterator<Item = &mut Packet<F>> {
     packets.iter_mut().map(|slot| slot.as_mut().expect(FILLED))
 }
 

@@ -130,7 +130,17 @@ impl Ipv4 {
         }
     }
 
-    /// Sets that value. It takes the place of the id, which such a packet does not need.
+    /// The hash that picks the packet's path: that of its `flow`, with any entropy.
+    #[inline]
+    pub fn path_hash(&self, flow: u64) -> u64 {
+        match self.entropy() {
+            0 => flow,
+            even @ Self::FIRST_EVEN_ENTROPY.. => flow.wrapping_add(u64::from(even) << 49),
+            entropy => scramble(scramble(flow ^ u64::from(entropy))),
+        }
+    }
+
+    /// Sets the entropy. It takes the place of the id, which such a packet does not need.
     #[inline]
     pub fn set_entropy(&mut self, entropy: u16) {
         let old = std::mem::replace(&mut self.identification, entropy.into());
@@ -195,16 +205,10 @@ impl Ipv4 {
         Self::FIRST_TTL.saturating_sub(self.ttl)
     }
 
-    /// Whether the time to live allows another hop.
-    #[inline]
-    pub fn may_hop(&self) -> bool {
-        self.ttl > 1
-    }
-
     /// Takes one from the time to live; false if the packet must not travel further.
     #[inline]
     pub fn count_hop(&mut self) -> bool {
-        if !self.may_hop() {
+        if self.ttl <= 1 {
             return false;
         }
         self.ttl -= 1;
@@ -342,11 +346,7 @@ impl<'a> Datagram<'a> {
     /// The hash that picks the packet's path: its [`flow`](Self::flow_hash), with any entropy.
     #[inline]
     pub fn path_hash(&self, flow: u64) -> u64 {
-        match self.ip.entropy() {
-            0 => flow,
-            even @ Ipv4::FIRST_EVEN_ENTROPY.. => flow.wrapping_add(u64::from(even) << 49),
-            entropy => scramble(scramble(flow ^ u64::from(entropy))),
-        }
+        self.ip.path_hash(flow)
     }
 }
 

@@ -94,7 +94,7 @@ pub trait Shim: FromBytes + IntoBytes + KnownLayout + Immutable + Sized {
     const TAG: u8;
 
     /// `bytes` as this type of shim, if that is what they start with.
-    #[inline]
+    #[inline(always)]
     fn view(bytes: &[u8]) -> Option<&Self> {
         // Given a length that is a constant, the cast compiles to nothing.
         let bytes = bytes.get(..size_of::<Self>())?;
@@ -105,7 +105,7 @@ pub trait Shim: FromBytes + IntoBytes + KnownLayout + Immutable + Sized {
     }
 
     /// As [`Shim::view`], to edit in place.
-    #[inline]
+    #[inline(always)]
     fn view_mut(bytes: &mut [u8]) -> Option<&mut Self> {
         let bytes = bytes.get_mut(..size_of::<Self>())?;
         if bytes.first() != Some(&Self::TAG) {
@@ -153,13 +153,17 @@ impl Head {
     /// The start of a shim of any type.
     #[inline]
     pub fn of(shim: &[u8]) -> Option<&Self> {
-        Some(zerocopy::transmute_ref!(shim.first_chunk::<{ size_of::<Head>() }>()?))
+        Some(zerocopy::transmute_ref!(
+            shim.first_chunk::<{ size_of::<Head>() }>()?
+        ))
     }
 
     /// As [`Head::of`], to edit in place.
     #[inline]
     pub fn of_mut(shim: &mut [u8]) -> Option<&mut Self> {
-        Some(zerocopy::transmute_mut!(shim.first_chunk_mut::<{ size_of::<Head>() }>()?))
+        Some(zerocopy::transmute_mut!(
+            shim.first_chunk_mut::<{ size_of::<Head>() }>()?
+        ))
     }
 
     /// Replaces the flags, and keeps the length that shares their byte.
