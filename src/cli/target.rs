@@ -1,5 +1,6 @@
 //! The arguments that say where a plan runs.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use super::control::ServeArgs;
@@ -14,6 +15,9 @@ pub(crate) struct TargetArgs {
     /// Slow a live run's clock by this factor, instead of calibrating it
     #[arg(long, value_name = "N")]
     dilation: Option<f64>,
+    /// Simulate on this many threads, with the same results; by default, as many as help
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
     #[command(flatten)]
     serving: ServeArgs,
     /// The machines and ports of a cluster run, a TOML file
@@ -30,6 +34,7 @@ impl TargetArgs {
         let mut runner = Runner::new(self.target)
             .registry(super::registry().clone())
             .dilation(self.dilation)
+            .threads(self.threads)
             .serving(self.serving.options());
         if let Some(file) = &self.inventory {
             runner = runner.inventory(file);

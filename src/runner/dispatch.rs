@@ -1,5 +1,6 @@
 //! Handing a plan to the crate of its target.
 
+use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,6 +9,7 @@ use weir_live::bmv2::{self, Setup};
 use weir_live::cluster;
 use weir_scenario::records::Measurements;
 use weir_scenario::{Inventory, Plan};
+use weir_sim::MAX_THREADS;
 
 use super::Runner;
 use crate::{Error, Event, Progress, Target};
@@ -36,6 +38,12 @@ impl Runner<'_> {
             _ if self.p4.is_some() && self.target != Target::Bmv2 => Err(Error::input(
                 "--p4 names a program for BMv2; add --target bmv2",
             )),
+            _ if self.threads.is_some() && self.target != Target::Sim => Err(Error::input(
+                "--threads shares a simulation among cores; leave it out, or use --target sim",
+            )),
+            _ if self.threads.is_some_and(|threads| threads.get() > MAX_THREADS) => Err(Error::input(format!(
+                "--threads is at most {MAX_THREADS}; leave it out for as many as help"
+            ))),
             _ => Ok(()),
         }
     }
@@ -74,12 +82,24 @@ impl Runner<'_> {
         Ok((inventory, self.dilation.unwrap_or(1.0)))
     }
 
-    /// Runs `plan` until it ends or `stop` is set.
+    /// The threads on which to simulate `plan`, which has so many `cores` to itself.
+    fn threads_for(&self, plan: &Plan, cores: NonZeroUsize) -> NonZeroUsize {
+        if self.threads.is_some_and(|asked| asked.get() > weir_sim::possible_threads(plan)) {
+            self.warn(
+                "--threads has no effect: triggers, stages, coflow schedulers and Hedera are \
+                 simulated on one thread",
+            );
+        }
+        (self.threads).unwrap_or_else(|| weir_sim::useful_threads(plan).min(cores))
+    }
+
+    /// Runs `plan` until it ends or `stop` is set. It has so many `cores` to itself.
     pub(super) fn measure(
         &self,
         plan: &Plan,
         captures: Option<&Path>,
         stop: &AtomicBool,
+        cores: NonZeroUsize,
     ) -> Result<Measurements, Error> {
         self.check(plan)?;
         let warn = |warning: &str| self.warn(warning);
@@ -112,7 +132,10 @@ impl Runner<'_> {
             )?)
         };
         match self.target {
-            Target::Sim => weir_sim::measure(plan, captures, simulated).map_err(Error::other),
+            Target::Sim => {
+                let threads = self.threads_for(plan, cores);
+                weir_sim::measure_on(threads, plan, captures, simulated).map_err(Error::other)
+            }
             Target::Fluid => {
                 let records = weir_sim::fluid::run(plan, simulated);
                 Ok(records.map_err(Error::input)?.into())

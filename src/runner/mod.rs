@@ -31,6 +31,7 @@ pub struct Runner<'a> {
     serving: Serving,
     force: bool,
     jobs: Option<NonZeroUsize>,
+    threads: Option<NonZeroUsize>,
     stop: Option<&'a AtomicBool>,
     observer: Box<dyn Fn(Event<'_>) + Send + Sync + 'a>,
 }
@@ -47,6 +48,7 @@ impl<'a> Runner<'a> {
             serving: Serving::default(),
             force: false,
             jobs: None,
+            threads: None,
             stop: None,
             observer: Box::new(|_| {}),
         }
@@ -109,6 +111,13 @@ impl<'a> Runner<'a> {
         self
     }
 
+    /// How many threads one simulation takes. Its results are the same on any number. The default
+    /// is as many as help, of the cores that a sweep's other runs leave free.
+    pub fn threads(mut self, threads: impl Into<Option<NonZeroUsize>>) -> Self {
+        self.threads = threads.into();
+        self
+    }
+
     /// Ends a run or a sweep early once `flag` is set. A sweep sets it too if one of its runs fails.
     pub fn stop_on(mut self, flag: &'a AtomicBool) -> Self {
         self.stop = Some(flag);
@@ -143,6 +152,10 @@ impl<'a> Runner<'a> {
     fn warn(&self, warning: &str) {
         (self.observer)(Event::Warning(warning));
     }
+}
+
+fn cores() -> NonZeroUsize {
+    std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
 }
 
 fn owned(overrides: &[&str]) -> Vec<String> {

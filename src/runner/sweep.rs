@@ -122,16 +122,19 @@ impl Runner<'_> {
         }
         let (kept, pending) = (work.kept(), work.pending());
         (self.observer)(Event::SweepStarted { kept, pending });
-        let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+        let cores = super::cores();
         // Live runs keep time with the wall clock, so they must not compete.
         let jobs = match self.target.is_live() {
             true => NonZeroUsize::MIN,
             false => self.jobs.unwrap_or(cores),
         };
+        // Runs share nothing, so cores go to them first.
+        let each = NonZeroUsize::new(cores.get() / jobs.get().min(pending).max(1));
+        let each = each.unwrap_or(NonZeroUsize::MIN);
         let own = AtomicBool::new(false);
         let stop = self.stop.unwrap_or(&own);
         work.measure(jobs, stop, |plan, captures| {
-            let measurements = self.measure(plan, Some(captures), stop);
+            let measurements = self.measure(plan, Some(captures), stop, each);
             (self.observer)(Event::RunEnded);
             measurements
         })
