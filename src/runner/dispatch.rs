@@ -41,9 +41,14 @@ impl Runner<'_> {
             _ if self.threads.is_some() && self.target != Target::Sim => Err(Error::input(
                 "--threads shares a simulation among cores; leave it out, or use --target sim",
             )),
-            _ if self.threads.is_some_and(|threads| threads.get() > MAX_THREADS) => Err(Error::input(format!(
-                "--threads is at most {MAX_THREADS}; leave it out for as many as help"
-            ))),
+            _ if self
+                .threads
+                .is_some_and(|threads| threads.get() > MAX_THREADS) =>
+            {
+                Err(Error::input(format!(
+                    "--threads is at most {MAX_THREADS}; leave it out for as many as help"
+                )))
+            }
             _ => Ok(()),
         }
     }
@@ -84,7 +89,10 @@ impl Runner<'_> {
 
     /// The threads on which to simulate `plan`, which has so many `cores` to itself.
     fn threads_for(&self, plan: &Plan, cores: NonZeroUsize) -> NonZeroUsize {
-        if self.threads.is_some_and(|asked| asked.get() > weir_sim::possible_threads(plan)) {
+        if self
+            .threads
+            .is_some_and(|asked| asked.get() > weir_sim::possible_threads(plan))
+        {
             self.warn(
                 "--threads has no effect: triggers, stages, coflow schedulers and Hedera are \
                  simulated on one thread",

@@ -46,7 +46,8 @@ impl Runner<'_> {
             plan.to_mut().warnings.push(warning.to_owned());
         }
         let never = AtomicBool::new(false);
-        let measurements = self.measure(&plan, None, self.stop.unwrap_or(&never), super::cores())?;
+        let measurements =
+            self.measure(&plan, None, self.stop.unwrap_or(&never), super::cores())?;
         let report = Report::with_details(&plan, &measurements, &measurements.details);
         Ok(Run {
             summary: report.summary().clone(),

@@ -242,3 +242,35 @@ fn a_closed_stdout_does_not_cost_the_results() {
     Ended::from(command.stdout(writer).output().unwrap()).with_status(0);
     assert_eq!(folder.rows("out/flows.csv").len(), 1);
 }
+
+#[test]
+fn threads_change_no_result_file() {
+    let folder = Folder::with_scenario(
+        "topology = { kind = 'fat-tree', k = 8, rate = '10Gbps', delay = '2us' }
+         traffic = [{ kind = 'permutation', bytes = '50KB' }]",
+    );
+    for threads in [1, 3] {
+        folder.run(&format!("--threads {threads} --out {threads}"));
+    }
+    let mut tables = folder.list("1");
+    tables.retain(|name| name.ends_with(".csv"));
+    assert!(tables.len() >= 3);
+    for name in tables {
+        let [one, three] = [1, 3].map(|threads| folder.read(&format!("{threads}/{name}")));
+        assert!(one == three, "{name}");
+    }
+    for (arguments, status, words) in [
+        ("--threads 65", 2, "--threads is at most 64"),
+        ("--threads 0", 2, "--threads"),
+        ("--threads 2 --target fluid", 2, "use --target sim"),
+        (
+            "--threads 2 --set controller.scheduler=fair",
+            0,
+            "--threads has no effect",
+        ),
+    ] {
+        let ended = folder.weir(&format!("run scenario.toml {arguments}"));
+        assert_eq!(ended.status, status, "{}", ended.stderr);
+        assert!(ended.stderr.contains(words), "{}", ended.stderr);
+    }
+}

@@ -31,6 +31,8 @@ pub struct Switch<F> {
     plain: bool,
     counters: SwitchCounters,
     programs: Vec<Running>,
+    /// With programs, each port's [`Port::next_departure`].
+    departures: Vec<Time>,
     /// The time that the programs are told.
     clock: Time,
     /// Empty between calls: the packets whose loss the programs have yet to hear of.
@@ -67,6 +69,7 @@ impl<F: Frame> Switch<F> {
             seed: config.seed,
             plain: false,
             counters: SwitchCounters::default(),
+            departures: vec![Time::NEVER; ports.len()],
             sorter: Sorter::new(ports.len()),
             ports,
             programs,
@@ -136,6 +139,7 @@ impl<F: Frame> Switch<F> {
         for (port, (before, after)) in self.ports.iter_mut().zip(old.ports.iter().zip(&new.ports)) {
             port.reconfigure(before, after, new);
         }
+        self.note_departures();
         self.note_needs();
     }
 
@@ -198,6 +202,30 @@ impl<F: Frame> Switch<F> {
         Some((egress, packet))
     }
 
+    /// As [`Switch::look_up`], but for the echo, if a router [passes the frame on](pass_hop).
+    #[inline(always)]
+    fn look_up_usual<const PLAIN: bool>(
+        &mut self,
+        from: PortId,
+        frame: &mut F,
+    ) -> Option<(Egress, Metadata)> {
+        let Table::Routed(routes) = &mut self.table else {
+            return None;
+        };
+        let datagram = pass_hop(frame)?;
+        self.counters.received += 1;
+        let mut meta = Metadata::plain(&Body::Other);
+        (meta.ecn, meta.ingress) = (datagram.ip.ecn(), from);
+        if !PLAIN {
+            meta.learn(&datagram, self.seed);
+        }
+        let egress = match routes.next_hop(datagram.ip.dst(), || datagram.path_hash(meta.flow)) {
+            Some(to) => Egress::Port(to),
+            None => Egress::discard(&mut self.counters.no_route),
+        };
+        Some((egress, meta))
+    }
+
     /// The request that an echo answers left by the port that the echo came in by.
     #[inline(always)]
     fn hear_echo(&mut self, now: Time, from: PortId, packet: &mut Packet<F>) {
@@ -217,23 +245,9 @@ impl<F: Frame> Switch<F> {
         io: &mut impl Io<Frame = F>,
     ) {
         if !PLAIN && !self.programs.is_empty() {
-            return self.forward_programmed(now, from, frame, io);
+            return self.forward_programmed(now, from, std::iter::once(frame), io);
         }
-        // The usual frame takes a copy of the same steps in which every offset is a constant.
-        if let Table::Routed(routes) = &mut self.table
-            && let Some(datagram) = pass_hop(&mut frame)
-        {
-            self.counters.received += 1;
-            let mut meta = Metadata::plain(&Body::Other);
-            (meta.ecn, meta.ingress) = (datagram.ip.ecn(), from);
-            if !PLAIN {
-                meta.learn(&datagram, self.seed);
-            }
-            let egress = match routes.next_hop(datagram.ip.dst(), || datagram.path_hash(meta.flow))
-            {
-                Some(to) => Egress::Port(to),
-                None => Egress::discard(&mut self.counters.no_route),
-            };
+        if let Some((egress, meta)) = self.look_up_usual::<PLAIN>(from, &mut frame) {
             let mut packet = Packet { frame, meta };
             self.hear_echo(now, from, &mut packet);
             return self.dispatch::<PLAIN>(now, from, egress, packet, io);
@@ -350,6 +364,7 @@ impl<F: Frame> Node<F> for Switch<F> {
     ) {
         match self.programs.is_empty() && !self.memory.is_shared() {
             true => self.forward_burst(now, from, frames, io),
+            false if !self.programs.is_empty() => self.forward_programmed(now, from, frames, io),
             false => frames.for_each(|frame| self.forward::<false>(now, from, frame, io)),
         }
     }
@@ -372,10 +387,11 @@ impl<F: Frame> Node<F> for Switch<F> {
 
     #[inline]
     fn deadline(&self) -> Time {
-        let ports = self.busy.iter().map(|id| &self.ports[id.index()]);
         if let Some((timer, _)) = self.next_timer() {
-            return ports.map(Port::next_departure).fold(timer, Time::min);
+            let departures = self.busy.iter().map(|id| self.departures[id.index()]);
+            return departures.fold(timer, Time::min);
         }
+        let ports = self.busy.iter().map(|id| &self.ports[id.index()]);
         let departures = ports
             .filter(|port| port.waiting() > 0)
             .map(|port| port.link().free_at());
@@ -405,5 +421,6 @@ impl<F: Frame> Node<F> for Switch<F> {
         for port in &mut self.ports {
             port.release(&mut self.memory, io);
         }
+        self.note_departures();
     }
 }

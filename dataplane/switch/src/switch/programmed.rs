@@ -31,6 +31,7 @@ impl Running {
 struct Lent<'a, F> {
     ports: &'a mut [Port<F>],
     busy: &'a mut Vec<PortId>,
+    departures: &'a mut [Time],
 }
 
 impl<F: Frame> PortList for Lent<'_, F> {
@@ -44,11 +45,13 @@ impl<F: Frame> PortList for Lent<'_, F> {
 
     fn pause(&mut self, now: Time, port: PortId, class: Class, until: Time) {
         self.ports[port.index()].pause(now, class, until);
+        self.departures[port.index()] = self.ports[port.index()].next_departure();
     }
 
     fn originate(&mut self, now: Time, port: PortId, frame: &[u8]) {
         self.ports[port.index()].originate(now, frame);
         self.ports[port.index()].enlist(self.busy);
+        self.departures[port.index()] = self.ports[port.index()].next_departure();
     }
 }
 
@@ -72,8 +75,15 @@ impl<F: Frame> Switch<F> {
         index: usize,
         call: impl FnOnce(&mut dyn Program, &mut Ports<'_>) -> T,
     ) -> T {
-        let (ports, busy) = (&mut self.ports[..], &mut self.busy);
-        let (now, list) = (self.clock, &mut Lent { ports, busy });
+        let (ports, busy, departures) = (&mut self.ports, &mut self.busy, &mut self.departures);
+        let (now, list) = (
+            self.clock,
+            &mut Lent {
+                ports,
+                busy,
+                departures,
+            },
+        );
         call(&mut *self.programs[index].program, &mut Ports { now, list })
     }
 
@@ -96,21 +106,29 @@ impl<F: Frame> Switch<F> {
         &mut self,
         now: Time,
         from: PortId,
-        frame: F,
+        frames: impl Iterator<Item = F>,
         io: &mut impl Io<Frame = F>,
     ) {
         self.advance_programmed(now, io);
-        self.route(now, from, frame, io);
-        self.advance_programmed(now, io);
+        for frame in frames {
+            self.route(now, from, frame, io);
+            self.advance_programmed(now, io);
+        }
     }
 
     fn route(&mut self, now: Time, from: PortId, mut frame: F, io: &mut impl Io<Frame = F>) {
-        if self.consumes(from, &mut frame) {
+        let found = if let Some((egress, meta)) = self.look_up_usual::<false>(from, &mut frame) {
+            let mut packet = Packet { frame, meta };
+            self.hear_echo(now, from, &mut packet);
+            Some((egress, packet))
+        } else if self.consumes(from, &mut frame) {
             self.counters.received += 1;
             self.counters.consumed += 1;
             return io.free(frame);
-        }
-        match self.look_up::<false>(now, from, frame, io) {
+        } else {
+            self.look_up::<false>(now, from, frame, io)
+        };
+        match found {
             Some((Egress::Port(routed), mut packet)) => {
                 let chosen = self.choose_path(routed, &mut packet);
                 let to = self.steer(from, &mut packet, chosen);
@@ -144,8 +162,15 @@ impl<F: Frame> Switch<F> {
         if paths.len() < 2 {
             return routed;
         }
-        let (ports, busy) = (&mut self.ports[..], &mut self.busy);
-        let (now, list) = (self.clock, &mut Lent { ports, busy });
+        let (ports, busy, departures) = (&mut self.ports, &mut self.busy, &mut self.departures);
+        let (now, list) = (
+            self.clock,
+            &mut Lent {
+                ports,
+                busy,
+                departures,
+            },
+        );
         let (view, ports) = (
             &mut PacketView::new(packet, routed),
             &mut Ports { now, list },
@@ -185,7 +210,10 @@ impl<F: Frame> Switch<F> {
             port.enqueue(self.clock, (packet, is_admitted), memory, has_room, drop);
             port.enlist(&mut self.busy);
         }
-        (lost.drain(..)).for_each(|packet| self.discard(to, packet, io));
+        self.departures[to.index()] = port.next_departure();
+        if !lost.is_empty() {
+            (lost.drain(..)).for_each(|packet| self.discard(to, packet, io));
+        }
         self.lost = lost;
     }
 
@@ -204,29 +232,56 @@ impl<F: Frame> Switch<F> {
         self.programs.iter().map(Running::timer).zip(0..).min()
     }
 
+    /// Asks every port again, after a change that may have touched any.
+    pub(super) fn note_departures(&mut self) {
+        for (at, port) in self.departures.iter_mut().zip(&self.ports) {
+            *at = port.next_departure();
+        }
+    }
+
+    /// The first departure by `now` for which the device has room; of several, the lowest port's.
+    #[inline(always)]
+    fn first_departure(&self, now: Time, io: &impl Io) -> Option<(Time, PortId)> {
+        let departures = self
+            .busy
+            .iter()
+            .map(|&id| (self.departures[id.index()], id));
+        departures
+            .filter(|&(at, id)| at <= now && io.has_room(id))
+            .min()
+    }
+
     #[inline(never)]
     pub(super) fn advance_programmed(&mut self, now: Time, io: &mut impl Io<Frame = F>) {
         loop {
-            let open = self.busy.iter().filter(|&&id| io.has_room(id));
-            let departures = open.map(|&id| (self.ports[id.index()].next_departure(), id));
-            let (departure, id) = departures.min().unwrap_or((Time::NEVER, PortId(0)));
-            match self.next_timer() {
-                Some((at, index)) if at <= departure.min(now) => {
+            let departure = self.first_departure(now, io);
+            match (self.next_timer(), departure) {
+                (Some((at, index)), _) if at <= departure.map_or(now, |(at, _)| at) => {
                     self.clock = self.clock.max(at);
                     self.programs[index].fired_at = Some(at);
                     self.call(index, |program, ports| program.on_timer(ports));
                 }
-                _ if departure <= now => self.depart(departure, id, io),
+                (_, Some((at, id))) => self.depart(at, id, io),
                 _ => break,
             }
         }
         self.clock = self.clock.max(now);
-        self.busy.retain(|id| {
-            let port = &mut self.ports[id.index()];
-            port.stall(now);
-            port.listed = port.has_work();
-            port.listed
-        });
+        let mut place = 0;
+        while let Some(&id) = self.busy.get(place) {
+            let (port, departure) = (
+                &mut self.ports[id.index()],
+                &mut self.departures[id.index()],
+            );
+            if *departure <= now {
+                port.stall(now);
+                *departure = now;
+            } else if *departure == Time::NEVER && !port.has_work() {
+                port.listed = false;
+                self.busy.swap_remove(place);
+                continue;
+            }
+            place += 1;
+        }
     }
 
     fn depart(&mut self, at: Time, id: PortId, io: &mut impl Io<Frame = F>) {
@@ -243,5 +298,6 @@ impl<F: Frame> Switch<F> {
             Some(Err(lost)) => self.discard(id, lost, io),
             None => {}
         }
+        self.departures[id.index()] = self.ports[id.index()].next_departure();
     }
 }

@@ -20,6 +20,7 @@ mod receiver_driven;
 mod recovery;
 mod snapshot;
 mod tcp;
+mod threads;
 mod triggers;
 mod ttl;
 
