@@ -48,7 +48,7 @@ pub(crate) fn over_memif() -> bool {
     };
     let ours = || reflected(&|ports| ecn(BURSTS).run(&mut open(ports), core, WINDOW));
     let theirs = || reflected(&|ports| Testpmd::macswap(ports, core, BURSTS));
-    beside_testpmd(&ours, &theirs, 0.8)
+    beside_testpmd(&ours, &theirs, 0.9)
 }
 
 pub(crate) fn by_policy() -> bool {

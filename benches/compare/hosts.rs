@@ -2,6 +2,8 @@
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::path::Path;
+use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -11,7 +13,9 @@ use weir_ports::pin_to;
 use crate::daemon::Daemon;
 use crate::namespace::Namespace;
 use crate::pairs::{Rounds, two_cores, verdict};
+use crate::release::Release;
 
+const WEIR: &str = env!("CARGO_BIN_EXE_weir");
 const SERVER: &str = "10.0.0.1:7000";
 const CALLS: usize = 100_000;
 
@@ -19,10 +23,7 @@ pub(crate) fn bulk() -> bool {
     let Some(hosts) = Hosts::new() else {
         return false;
     };
-    let ours = || {
-        let summary = hosts.weir("serve", &format!("send {SERVER} --bytes 4GB"));
-        summary["tcp"]["goodput_bps"].as_f64().unwrap() / 1e9
-    };
+    let ours = || hosts.goodput(Path::new(WEIR));
     let rounds = Rounds::take(&[&ours, &|| hosts.linux(discard, flood)]);
     rounds.row("weir, Gb/s", |pair| pair[0]);
     rounds.row("Linux, Gb/s", |pair| pair[1]);
@@ -30,12 +31,26 @@ pub(crate) fn bulk() -> bool {
     verdict("at least 3", ratio >= 3.0)
 }
 
+pub(crate) fn bulk_beside_release() -> bool {
+    let Some(hosts) = Hosts::new() else {
+        return false;
+    };
+    let old = Release::build().command();
+    let rounds = Rounds::take(&[&|| hosts.goodput(Path::new(WEIR)), &|| hosts.goodput(&old)]);
+    let ratio = rounds.ratio(["one connection, Gb/s", "the release's"]);
+    verdict("at least 1.4", ratio >= 1.4)
+}
+
 pub(crate) fn rpc() -> bool {
     let Some(hosts) = Hosts::new() else {
         return false;
     };
     let ours = || {
-        let summary = hosts.weir("echo", &format!("rpc {SERVER} --count {CALLS}"));
+        let summary = hosts.weir(
+            Path::new(WEIR),
+            "echo",
+            &format!("rpc {SERVER} --count {CALLS}"),
+        );
         ["p50_ns", "p99_ns"].map(|name| summary["rpc"][name].as_f64().unwrap() / 1e3)
     };
     let rounds = Rounds::take(&[&ours, &|| hosts.linux(echo, call)]);
@@ -62,18 +77,25 @@ impl Hosts {
         Some(Self([server, client]))
     }
 
+    /// That of one connection between two hosts of `program`, in Gb/s.
+    fn goodput(&self, program: &Path) -> f64 {
+        let summary = self.weir(program, "serve", &format!("send {SERVER} --bytes 4GB"));
+        summary["tcp"]["goodput_bps"].as_f64().unwrap() / 1e9
+    }
+
     /// The summary of the client's `job`. A memif socket belongs to a namespace, so they share one.
-    fn weir(&self, service: &str, job: &str) -> Value {
+    fn weir(&self, program: &Path, service: &str, job: &str) -> Value {
         let (namespace, cores) = (&self.0[0], two_cores());
         let start = |side: usize, job: &str| {
             let (role, number) = (["server", "client"][side], side + 1);
             let arguments = format!(
                 "host --port dpdk:net_memif0,role={role} --address 10.0.0.{number}/24 \
-                 --transport dctcp --spin --json {job}"
+                 --transport dctcp --spin --json {job} --duration 3min"
             );
             namespace.enter(|| {
                 pin_to(cores[side]).unwrap();
-                Daemon::weir(namespace, &arguments)
+                let mut command = Command::new(program);
+                Daemon::start(namespace, command.args(arguments.split(' ')), "ready\n")
             })
         };
         let _server = start(0, &format!("{service} 7000"));

@@ -1,6 +1,8 @@
 //! Measuring programs in turn, so that the machine's drift touches all alike.
 
 const ROUNDS: usize = 9;
+/// For contestants that take many seconds.
+const FEW_ROUNDS: usize = 3;
 
 /// The samples of each round, in the order of the contestants.
 pub(crate) struct Rounds<T>(Vec<Vec<T>>);
@@ -8,6 +10,15 @@ pub(crate) struct Rounds<T>(Vec<Vec<T>>);
 impl<T> Rounds<T> {
     /// Runs every contestant in each round. Every other round goes backwards.
     pub(crate) fn take(contestants: &[&dyn Fn() -> T]) -> Self {
+        Self::repeat(ROUNDS, contestants)
+    }
+
+    /// As [`Rounds::take`], with fewer rounds.
+    pub(crate) fn take_few(contestants: &[&dyn Fn() -> T]) -> Self {
+        Self::repeat(FEW_ROUNDS, contestants)
+    }
+
+    fn repeat(rounds: usize, contestants: &[&dyn Fn() -> T]) -> Self {
         let round = |number: usize| match number % 2 {
             0 => contestants.iter().map(|run| run()).collect(),
             _ => {
@@ -16,15 +27,16 @@ impl<T> Rounds<T> {
                 samples
             }
         };
-        println!("  median (range) of {ROUNDS} rounds");
-        Self((0..ROUNDS).map(round).collect())
+        println!("  median (range) of {rounds} rounds");
+        Self((0..rounds).map(round).collect())
     }
 
     /// Prints a figure that is worked out for each round, and returns its median.
     pub(crate) fn row(&self, label: &str, figure: impl Fn(&[T]) -> f64) -> f64 {
         let mut figures: Vec<_> = self.0.iter().map(|round| figure(round)).collect();
         figures.sort_by(f64::total_cmp);
-        let [least, median, most] = [0, ROUNDS / 2, ROUNDS - 1].map(|rank| figures[rank]);
+        let [least, median, most] =
+            [0, self.0.len() / 2, self.0.len() - 1].map(|rank| figures[rank]);
         println!("  {label:40} {median:8.3} ({least:.3} to {most:.3})");
         median
     }

@@ -11,25 +11,31 @@ use weir_scenario::records::Records;
 use crate::pairs::{Rounds, verdict};
 
 /// Ten DCTCP flows into one 10 Gb/s port, as in `ns3_star.cc`.
-const STAR: &str = r#"
+pub(crate) const STAR: &str = r#"
     duration = "2s"
     topology = { kind = "star", hosts = 11, rate = "10Gbps", delay = "25us" }
     switch = { buffer = "1000pkt", ecn_threshold = "65pkt" }
     traffic = [{ kind = "long", from = "h1..h10", to = "h0" }]
 "#;
 
-const FAT_TREE: &str = r#"
+pub(crate) const FAT_TREE: &str = r#"
     topology = { kind = "fat-tree", k = 16, rate = "10Gbps", delay = "2us" }
     traffic = [{ kind = "poisson", sizes = "1KB..50KB", load = 0.5 }]
 "#;
 
 /// The records of a scenario, and the seconds that planning and simulating it took.
 fn simulate(text: &str, overrides: &[String]) -> (Records, f64) {
+    simulate_on(1, text, overrides)
+}
+
+/// As [`simulate`], on so many `threads`.
+pub(crate) fn simulate_on(threads: usize, text: &str, overrides: &[String]) -> (Records, f64) {
     let started = Instant::now();
     let scenario = Scenario::parse(text, "benchmark", Path::new("examples"), overrides);
     let plan = scenario.unwrap().plan().unwrap();
-    let records = weir_sim::run(&plan, None, |_| ControlFlow::Continue(())).unwrap();
-    (records, started.elapsed().as_secs_f64())
+    let go_on = |_| ControlFlow::Continue(());
+    let measured = weir_sim::measure_on(threads.try_into().unwrap(), &plan, None, go_on);
+    (measured.unwrap().records, started.elapsed().as_secs_f64())
 }
 
 pub(crate) fn beside_ns3() -> bool {
@@ -61,7 +67,7 @@ pub(crate) fn beside_ns3() -> bool {
         "ns-3, 1,000 segments a second",
     ];
     let ratio = Rounds::take(&[&ours, &theirs]).ratio(labels);
-    verdict("at least 50", ratio >= 50.0)
+    verdict("at least 130", ratio >= 130.0)
 }
 
 pub(crate) fn pfabric_beside_star() -> bool {

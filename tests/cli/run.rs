@@ -269,8 +269,6 @@ fn threads_change_no_result_file() {
             "--threads has no effect",
         ),
     ] {
-        let ended = folder.weir(&format!("run scenario.toml {arguments}"));
-        assert_eq!(ended.status, status, "{}", ended.stderr);
-        assert!(ended.stderr.contains(words), "{}", ended.stderr);
+        (folder.weir(&format!("run scenario.toml {arguments}"))).failed(status, words);
     }
 }

@@ -18,9 +18,7 @@ struct Group {
     turn: usize,
 }
 
-/// The addresses whose lookups are remembered. A power of two.
-const REMEMBERED: usize = 256;
-/// So few ranges are compared all at once, which touches less memory than the cache would.
+/// So few ranges are compared all at once, which touches less memory than an index would.
 const FEW_RANGES: usize = 24;
 
 /// What a search found for an address.
@@ -41,7 +39,7 @@ pub(crate) struct Routes {
     /// The first is empty, for addresses without a route.
     groups: Vec<Group>,
     index: Index,
-    /// The latest result. Packets come in trains, for which this saves the cache's hash too.
+    /// The latest result. Packets come in trains, for which this saves the search.
     last: Found,
     pub(super) balance: Balance,
 }
@@ -50,8 +48,59 @@ pub(crate) struct Routes {
 enum Index {
     /// The last address of each range, and then the greatest address.
     Few([u32; FEW_RANGES]),
-    /// A cache of recent results.
-    Recent(Box<[Found; REMEMBERED]>),
+    /// The addresses from `first` on, cut into blocks of `1 << shift`: the range in which each
+    /// block starts. The last two are the last range.
+    Blocks {
+        first: u32,
+        shift: u32,
+        ranges: Box<[u32]>,
+    },
+}
+
+impl Index {
+    /// There are about as many blocks as ranges, so most blocks have one or two.
+    fn new(starts: &[u32]) -> Self {
+        let (&[_, first, .., last], true) = (starts, starts.len() > FEW_RANGES) else {
+            let end = |range: usize| starts.get(range + 1).map_or(u32::MAX, |next| next - 1);
+            return Self::Few(std::array::from_fn(end));
+        };
+        let shift = ((last - first) / starts.len() as u32 + 1).ilog2();
+        let range = |block: u32| {
+            let address = u64::from(first) + (u64::from(block) << shift);
+            starts.partition_point(|&start| u64::from(start) <= address) as u32 - 1
+        };
+        let ranges = (0..((last - first) >> shift) + 3).map(range).collect();
+        Self::Blocks {
+            first,
+            shift,
+            ranges,
+        }
+    }
+
+    /// The range that holds `address`.
+    #[inline(always)]
+    fn find(&self, starts: &[u32], address: u32) -> usize {
+        match self {
+            Self::Few(ends) => ends
+                .iter()
+                .map(|&end| u32::from(end < address))
+                .sum::<u32>() as usize,
+            Self::Blocks { first, .. } if address < *first => 0,
+            Self::Blocks {
+                first,
+                shift,
+                ranges,
+            } => {
+                let block = (((address - first) >> shift) as usize).min(ranges.len() - 2);
+                let (low, high) = (ranges[block] as usize, ranges[block + 1] as usize);
+                match &starts[low + 1..=high] {
+                    [] => low,
+                    [next] => low + usize::from(*next <= address),
+                    later => low + later.partition_point(|&start| start <= address),
+                }
+            }
+        }
+    }
 }
 
 impl Found {
@@ -94,12 +143,8 @@ impl Routes {
         }
         let found = starts.iter().zip(group_of_range);
         let found = Vec::from_iter(found.map(|(&at, group)| Found::new(at.into(), group, &groups)));
-        let end = |range: usize| starts.get(range + 1).map_or(u32::MAX, |next| next - 1);
         Self {
-            index: match starts.len() {
-                ..=FEW_RANGES => Index::Few(std::array::from_fn(end)),
-                _ => Index::Recent(Box::new([found[0]; REMEMBERED])),
-            },
+            index: Index::new(&starts),
             last: found[0],
             starts,
             found,
@@ -153,24 +198,8 @@ impl Routes {
 
     #[inline(never)]
     fn look_up(&mut self, address: Ipv4Addr) {
-        let bits = address.to_bits();
-        let at = |range: usize| Found {
-            address,
-            ..self.found[range]
-        };
-        self.last = match &mut self.index {
-            Index::Few(ends) => {
-                at(ends.iter().map(|&end| u32::from(end < bits)).sum::<u32>() as usize)
-            }
-            Index::Recent(recent) => {
-                let hash = bits.wrapping_mul(0x9e37_79b9);
-                let known = &mut recent[(hash >> (u32::BITS - REMEMBERED.ilog2())) as usize];
-                if known.address != address {
-                    *known = at(self.starts.partition_point(|&start| start <= bits) - 1);
-                }
-                *known
-            }
-        };
+        let found = self.found[self.index.find(&self.starts, address.to_bits())];
+        self.last = Found { address, ..found };
     }
 
     /// The port for `destination`, if there is just one.
@@ -231,6 +260,21 @@ mod tests {
     }
 
     proptest! {
+        #[test]
+        fn the_index_agrees_with_a_binary_search(
+            edges in prop::collection::btree_set((any::<u32>(), 0..32u32).prop_map(|(at, by)| at >> by), 0..80),
+            base in prop_oneof![Just(0), any::<u32>()],
+        ) {
+            let mut starts = Vec::from_iter(edges.iter().map(|at| at.saturating_add(base)).chain([0]));
+            starts.sort_unstable();
+            starts.dedup();
+            let index = Index::new(&starts);
+            for address in starts.iter().flat_map(|&at| [at.wrapping_sub(1), at, at.wrapping_add(1)]) {
+                let expected = starts.partition_point(|&start| start <= address) - 1;
+                prop_assert_eq!(index.find(&starts, address), expected);
+            }
+        }
+
         #[test]
         fn the_narrowest_route_wins(ranges in prop::collection::vec((0..60u32, 0..20u32), 0..30)) {
             let routes = ranges.iter().zip(0..).map(|(&(at, len), n)| route(at, at + len, &[n]));
