@@ -1,5 +1,9 @@
 //! Simulated frames: real headers and a length, but no payload.
 
+use std::iter::Enumerate;
+use std::mem::MaybeUninit;
+use std::slice::IterMut;
+
 use weir_wire::header::{Ethernet, Ipv4, Tcp, shim};
 use weir_wire::{Frame, PortId, Time, cache};
 
@@ -11,8 +15,8 @@ const HELD: usize = Ethernet::LEN + Ipv4::LEN + shim::MAX_LEN + Tcp::LEN + 40;
 struct Headers([u8; HELD]);
 
 /// All but the headers is in the handle, so that a frame can leave a queue without being read.
-pub(crate) struct SimFrame {
-    headers: Box<Headers>,
+pub(crate) struct SimFrame<'a> {
+    headers: &'a mut Headers,
     /// When it reaches the node that it was last sent to; [`Time::NEVER`] for a new frame.
     pub(crate) due: Time,
     /// That node's place in its shard.
@@ -22,7 +26,7 @@ pub(crate) struct SimFrame {
     size: u16,
 }
 
-impl Frame for SimFrame {
+impl Frame for SimFrame<'_> {
     const HAS_PAYLOAD: bool = false;
 
     #[inline]
@@ -47,28 +51,49 @@ impl Frame for SimFrame {
     }
 }
 
-impl SimFrame {
-    /// Fetches what a switch reads, and for a host what follows.
+impl SimFrame<'_> {
+    /// Fetches the first cache line, which holds what a switch reads of the usual packet.
     #[inline]
-    pub(crate) fn prefetch(&self, for_host: bool) {
+    pub(crate) fn prefetch(&self) {
         cache::prefetch_line(&raw const self.headers.0[0]);
-        cache::prefetch_line(&raw const self.headers.0[64 * usize::from(for_host)]);
+    }
+
+    /// Fetches the rest of the usual headers.
+    #[inline]
+    pub(crate) fn prefetch_more(&self) {
+        cache::prefetch_line(&raw const self.headers.0[64]);
     }
 }
 
-/// Frames that are free, the most recently used on top.
+/// The memory of one pool's frames, in blocks that each hold twice as many as the last.
+///
+/// With an allocation each, frames would lie 256 B apart, and use a quarter of the cache's sets.
 #[derive(Default)]
-#[expect(
-    clippy::vec_box,
-    reason = "frames move in and out, and their bytes must not"
-)]
-pub(crate) struct Pool(Vec<Box<Headers>>);
+pub(crate) struct Arena([Vec<Headers>; 32]);
 
-impl Pool {
+const FIRST_BLOCK: usize = 256;
+
+pub(crate) struct Pool<'a> {
+    /// Frames that are free, the most recently used on top.
+    free: Vec<&'a mut Headers>,
+    /// What is left of the latest block, and the blocks after it.
+    fresh: IterMut<'a, MaybeUninit<Headers>>,
+    blocks: Enumerate<IterMut<'a, Vec<Headers>>>,
+}
+
+impl<'a> Pool<'a> {
+    pub(crate) fn new(arena: &'a mut Arena) -> Self {
+        Self {
+            free: Vec::new(),
+            fresh: IterMut::default(),
+            blocks: arena.0.iter_mut().enumerate(),
+        }
+    }
+
     #[inline]
-    pub(crate) fn alloc(&mut self, size: usize) -> SimFrame {
+    pub(crate) fn alloc(&mut self, size: usize) -> SimFrame<'a> {
         SimFrame {
-            headers: self.0.pop().unwrap_or_else(|| Box::new(Headers([0; HELD]))),
+            headers: self.free.pop().unwrap_or_else(|| self.grow()),
             due: Time::NEVER,
             node: 0,
             port: PortId(0),
@@ -76,18 +101,30 @@ impl Pool {
         }
     }
 
+    #[cold]
+    fn grow(&mut self) -> &'a mut Headers {
+        loop {
+            if let Some(place) = self.fresh.next() {
+                return place.write(Headers([0; HELD]));
+            }
+            let (number, block) = self.blocks.next().expect("memory runs out first");
+            block.reserve_exact(FIRST_BLOCK << number);
+            self.fresh = block.spare_capacity_mut().iter_mut();
+        }
+    }
+
     #[inline]
-    pub(crate) fn free(&mut self, frame: SimFrame) {
-        self.0.push(frame.headers);
+    pub(crate) fn free(&mut self, frame: SimFrame<'a>) {
+        self.free.push(frame.headers);
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.0.len()
+        self.free.len()
     }
 
     /// Gives `poorer` enough to have as many as this one.
     pub(crate) fn share_with(&mut self, poorer: &mut Self) {
         let kept = (self.len() + poorer.len()) / 2;
-        poorer.0.extend(self.0.drain(kept..));
+        poorer.free.extend(self.free.drain(kept..));
     }
 }

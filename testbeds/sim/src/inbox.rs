@@ -6,21 +6,23 @@ use crate::frame::SimFrame;
 
 /// With more frames than this still on their way after a window, they are set aside.
 const MOST_RESORTED: usize = 64;
+/// A frame is fetched this many frames before its turn.
+const LEAD: usize = 6;
 
 /// Gives frames in order of arrival. Those that arrive together stay in the order of their sending.
 #[derive(Default)]
-pub(crate) struct Inbox {
+pub(crate) struct Inbox<'a> {
     /// Those left from the last window, and then those sent since, sender by sender.
-    near: Vec<SimFrame>,
+    near: Vec<SimFrame<'a>>,
     /// The many that a long link holds, which are not sorted again for each window.
-    far: DelayLine<SimFrame>,
+    far: DelayLine<SimFrame<'a>>,
     /// How many of `near` arrive in this window.
     arriving: usize,
 }
 
-impl Inbox {
+impl<'a> Inbox<'a> {
     #[inline(always)]
-    pub(crate) fn push(&mut self, frame: SimFrame) {
+    pub(crate) fn push(&mut self, frame: SimFrame<'a>) {
         self.near.push(frame);
     }
 
@@ -42,15 +44,33 @@ impl Inbox {
 
     /// Those frames.
     #[inline]
-    pub(crate) fn arrivals(&self) -> &[SimFrame] {
+    pub(crate) fn arrivals(&self) -> &[SimFrame<'a>] {
         &self.near[..self.arriving]
+    }
+
+    /// Fetches the first of them. [`Inbox::deliver`] fetches the others.
+    #[inline]
+    pub(crate) fn prefetch_arrivals(&self, for_host: bool) {
+        for frame in self.arrivals().iter().take(LEAD) {
+            frame.prefetch();
+            if for_host {
+                frame.prefetch_more();
+            }
+        }
     }
 
     /// Hands them over, and says when the next is due.
     #[inline(always)]
-    pub(crate) fn deliver(&mut self, receive: impl FnMut(SimFrame)) -> Time {
+    pub(crate) fn deliver(&mut self, mut receive: impl FnMut(SimFrame<'a>)) -> Time {
         let arriving = std::mem::take(&mut self.arriving);
-        self.near.drain(..arriving).for_each(receive);
+        let mut frames = self.near.drain(..arriving);
+        while let Some(frame) = frames.next() {
+            if let Some(later) = frames.as_slice().get(LEAD - 1) {
+                later.prefetch();
+            }
+            receive(frame);
+        }
+        drop(frames);
         if self.near.len() > MOST_RESORTED {
             (self.near.drain(..)).for_each(|frame| self.far.push(frame.due, frame));
         }
@@ -65,7 +85,7 @@ mod tests {
     use weir_wire::{PortId, Span};
 
     use super::*;
-    use crate::frame::Pool;
+    use crate::frame::{Arena, Pool};
 
     proptest! {
         #[test]
@@ -73,10 +93,12 @@ mod tests {
             windows in prop::collection::vec(prop::collection::vec(1..60u64, 0..90), 1..12)
         ) {
             let at = |nanos| Time::at(Span::from_nanos(nanos));
+            let mut arena = Arena::default();
+            let mut pool = Pool::new(&mut arena);
             let (mut inbox, mut sent, mut got) = (Inbox::default(), Vec::new(), Vec::new());
             for (delays, now) in windows.iter().zip((0..).step_by(10)) {
                 for delay in delays {
-                    let mut frame = Pool::default().alloc(60);
+                    let mut frame = pool.alloc(60);
                     (frame.due, frame.port) = (at(now + delay), PortId(sent.len() as u16));
                     sent.push((frame.due, frame.port));
                     inbox.push(frame);

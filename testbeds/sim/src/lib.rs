@@ -94,10 +94,11 @@ pub fn measure_on(
     // If the system refuses more threads, the caller's own gives the same results.
     let build = || ThreadPoolBuilder::new().num_threads(threads).build().ok();
     let pool = (threads > 1).then(build).flatten();
+    let mut arenas = Vec::new();
     let mut rig = Rig::new(plan, captures)?;
     let progress = rig.progress.clone();
     let threads = pool.as_ref().map_or(1, ThreadPool::current_num_threads);
-    let mut network = Network::new(&plan.topology, &mut rig, threads);
+    let mut network = Network::new(&plan.topology, &mut rig, &mut arenas, threads);
     let (now, problem) = loop {
         let mut work = || run_awhile(&mut network, plan, &progress);
         let reached = match &pool {
@@ -126,7 +127,7 @@ pub fn measure_on(
 /// Runs until a report is due, and gives the time reached. At the run's end it breaks, with any
 /// problem.
 fn run_awhile(
-    network: &mut Network<'_, '_>,
+    network: &mut Network<'_, '_, '_>,
     plan: &Plan,
     progress: &weir_rig::Progress,
 ) -> ControlFlow<(Time, Option<&'static str>), Time> {

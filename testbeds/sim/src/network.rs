@@ -4,7 +4,7 @@ use weir_rig::{Progress, Rig};
 use weir_topology::Topology;
 use weir_wire::{Span, Time, wire_size};
 
-use crate::frame::SimFrame;
+use crate::frame::{Arena, SimFrame};
 use crate::shard::{NODES_IN_CACHE, Shard};
 use crate::wiring::Wiring;
 
@@ -13,9 +13,9 @@ const SHARDS_A_THREAD: usize = 8;
 /// Every two shards have a list of mail, which each window looks at.
 const MOST_SHARDS: usize = 128;
 
-pub(crate) struct Network<'r, 'p> {
+pub(crate) struct Network<'r, 'p, 'a> {
     wiring: Wiring,
-    shards: Vec<Shard<'r, 'p>>,
+    shards: Vec<Shard<'r, 'p, 'a>>,
     progress: &'r Progress,
     /// The lookahead: how long a window lasts after its first instant.
     reach: Span,
@@ -23,9 +23,14 @@ pub(crate) struct Network<'r, 'p> {
     is_busy: bool,
 }
 
-impl<'r, 'p> Network<'r, 'p> {
+impl<'r, 'p, 'a> Network<'r, 'p, 'a> {
     /// With several `threads`, it must be run inside a pool of as many.
-    pub(crate) fn new(topology: &Topology, rig: &'r mut Rig<'p, SimFrame>, threads: usize) -> Self {
+    pub(crate) fn new(
+        topology: &Topology,
+        rig: &'r mut Rig<'p, SimFrame<'a>>,
+        arenas: &'a mut Vec<Arena>,
+        threads: usize,
+    ) -> Self {
         let links = topology.nodes().flat_map(|node| topology.ports(node));
         let quickest = links.map(|link| link.rate.time_for(wire_size(0)) + link.delay);
         let wiring = match threads {
@@ -33,12 +38,13 @@ impl<'r, 'p> Network<'r, 'p> {
             _ => Wiring::new(topology, MOST_SHARDS.min(SHARDS_A_THREAD * threads)),
         };
         let (mut hosts, mut switches) = (&mut rig.hosts[..], &mut rig.switches[..]);
-        let shards = wiring.shards.iter().map(|ids| {
+        arenas.resize_with(wiring.shards.len(), Arena::default);
+        let shards = wiring.shards.iter().zip(arenas).map(|(ids, arena)| {
             let count = ids.len().min(hosts.len());
             let own =
                 (hosts.split_off_mut(..count)).zip(switches.split_off_mut(..ids.len() - count));
             let (hosts, switches) = own.expect("the rig has the topology's nodes");
-            Shard::new(ids.start, hosts, switches, wiring.shards.len())
+            Shard::new(ids.start, hosts, switches, arena, wiring.shards.len())
         });
         Self {
             shards: shards.collect(),
@@ -97,7 +103,7 @@ impl<'r, 'p> Network<'r, 'p> {
     }
 }
 
-fn run_in_parallel(shards: &mut [Shard<'_, '_>], wiring: &Wiring, until: Time) {
+fn run_in_parallel(shards: &mut [Shard<'_, '_, '_>], wiring: &Wiring, until: Time) {
     if let [shard] = shards {
         return shard.run(wiring, until, true);
     }

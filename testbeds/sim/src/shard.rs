@@ -6,7 +6,7 @@ use weir_wire::cache::DEPTHS;
 use weir_wire::{Io, Node, PortId, Time, Transit};
 
 use crate::agenda::Agenda;
-use crate::frame::{Pool, SimFrame};
+use crate::frame::{Arena, Pool, SimFrame};
 use crate::inbox::Inbox;
 use crate::wiring::{Peer, Wiring};
 
@@ -15,34 +15,35 @@ pub(crate) const NODES_IN_CACHE: usize = 48;
 
 /// Aligned, so that two threads never write to one cache line.
 #[repr(align(128))]
-pub(crate) struct Shard<'r, 'p> {
+pub(crate) struct Shard<'r, 'p, 'a> {
     /// The id of its first node.
     first: usize,
     hosts: &'r mut [Tapped<HostNode<'p>>],
-    switches: &'r mut [Tapped<SwitchNode<'p, SimFrame>>],
-    inboxes: Vec<Inbox>,
+    switches: &'r mut [Tapped<SwitchNode<'p, SimFrame<'a>>>],
+    inboxes: Vec<Inbox<'a>>,
     agenda: Agenda,
     /// The places of the nodes that had work in the latest window.
     pub(crate) due: Vec<u16>,
     /// What each shard sent here in the window before.
-    pub(crate) mail: Vec<Vec<SimFrame>>,
-    pub(crate) sent: Sent,
+    pub(crate) mail: Vec<Vec<SimFrame<'a>>>,
+    pub(crate) sent: Sent<'a>,
 }
 
 /// What a shard's nodes send in one window.
-pub(crate) struct Sent {
+pub(crate) struct Sent<'a> {
     /// The frames for each shard.
-    pub(crate) mail: Vec<Vec<SimFrame>>,
+    pub(crate) mail: Vec<Vec<SimFrame<'a>>>,
     /// The first of their arrivals.
     earliest: Time,
-    pub(crate) pool: Pool,
+    pub(crate) pool: Pool<'a>,
 }
 
-impl<'r, 'p> Shard<'r, 'p> {
+impl<'r, 'p, 'a> Shard<'r, 'p, 'a> {
     pub(crate) fn new(
         first: usize,
         hosts: &'r mut [Tapped<HostNode<'p>>],
-        switches: &'r mut [Tapped<SwitchNode<'p, SimFrame>>],
+        switches: &'r mut [Tapped<SwitchNode<'p, SimFrame<'a>>>],
+        arena: &'a mut Arena,
         shards: usize,
     ) -> Self {
         let nodes = hosts.len() + switches.len();
@@ -58,7 +59,7 @@ impl<'r, 'p> Shard<'r, 'p> {
             sent: Sent {
                 mail: mail(),
                 earliest: Time::NEVER,
-                pool: Pool::default(),
+                pool: Pool::new(arena),
             },
         }
     }
@@ -71,7 +72,7 @@ impl<'r, 'p> Shard<'r, 'p> {
     /// Asks each host for its deadline, which another host's trigger may have brought forward.
     pub(crate) fn review_hosts(&mut self) {
         for (place, host) in self.hosts.iter().enumerate() {
-            self.agenda.add(place, Node::<SimFrame>::deadline(host));
+            self.agenda.add(place, Node::<SimFrame<'a>>::deadline(host));
         }
     }
 
@@ -112,8 +113,7 @@ impl<'r, 'p> Shard<'r, 'p> {
                 };
                 if depth == 0 {
                     self.inboxes[place].sort(until);
-                    let frames = self.inboxes[place].arrivals().iter();
-                    frames.for_each(|frame| frame.prefetch(place < self.hosts.len()));
+                    self.inboxes[place].prefetch_arrivals(place < self.hosts.len());
                 }
                 let arrivals = self.inboxes[place].arrivals();
                 match place.checked_sub(self.hosts.len()) {
@@ -147,11 +147,11 @@ impl<'r, 'p> Shard<'r, 'p> {
 
 /// Takes `node` to `until`, and says when it next has work.
 #[inline(always)]
-fn run_through(
-    node: &mut impl Node<SimFrame>,
-    inbox: &mut Inbox,
+fn run_through<'a>(
+    node: &mut impl Node<SimFrame<'a>>,
+    inbox: &mut Inbox<'a>,
     until: Time,
-    io: &mut Outlet<'_>,
+    io: &mut Outlet<'_, 'a>,
 ) -> Time {
     let next_arrival = inbox.deliver(
         #[inline(always)]
@@ -162,21 +162,21 @@ fn run_through(
 }
 
 /// The network as one node sees it.
-struct Outlet<'a> {
-    peers: &'a [Peer],
-    sent: &'a mut Sent,
+struct Outlet<'s, 'a> {
+    peers: &'s [Peer],
+    sent: &'s mut Sent<'a>,
 }
 
-impl Io for Outlet<'_> {
-    type Frame = SimFrame;
+impl<'a> Io for Outlet<'_, 'a> {
+    type Frame = SimFrame<'a>;
 
     #[inline]
-    fn alloc(&mut self, size: usize) -> Option<SimFrame> {
+    fn alloc(&mut self, size: usize) -> Option<SimFrame<'a>> {
         Some(self.sent.pool.alloc(size))
     }
 
     #[inline]
-    fn free(&mut self, frame: SimFrame) {
+    fn free(&mut self, frame: SimFrame<'a>) {
         self.sent.pool.free(frame);
     }
 
@@ -186,7 +186,7 @@ impl Io for Outlet<'_> {
     }
 
     #[inline(always)]
-    fn send(&mut self, port: PortId, transit: Transit, mut frame: SimFrame) {
+    fn send(&mut self, port: PortId, transit: Transit, mut frame: SimFrame<'a>) {
         let peer = self.peers[port.index()];
         self.sent.earliest = self.sent.earliest.min(transit.due);
         (frame.due, frame.node, frame.port) = (transit.due, peer.node, peer.port);

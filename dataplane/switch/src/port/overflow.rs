@@ -10,32 +10,35 @@ use crate::{Overflow, PacketView};
 impl<F: Frame> Port<F> {
     /// Does what the queue asks before it will take `packet`, and gives back what is left of that.
     /// What is lost goes to `drop`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn make_way<I: Io<Frame = F>>(
-        &mut self,
-        now: Time,
-        packet: Packet<F>,
-        memory: &mut Memory,
-        io: &mut I,
-        mut drop: impl FnMut(Packet<F>, &mut I),
-    ) -> Option<Packet<F>> {
-        match self.custom() {
-            Some(_) => self.resolve_overflow(now, packet, memory, io, &mut drop),
-            None => Some(packet),
-        }
-    }
-
-    fn resolve_overflow<I: Io<Frame = F>>(
         &mut self,
         now: Time,
         mut packet: Packet<F>,
         memory: &mut Memory,
         io: &mut I,
-        drop: &mut impl FnMut(Packet<F>, &mut I),
+        mut drop: impl FnMut(Packet<F>, &mut I),
     ) -> Option<Packet<F>> {
+        if self.custom().is_none() || self.resolve_overflow(now, &mut packet, memory, io, &mut drop)
+        {
+            return Some(packet);
+        }
+        drop(packet, io);
+        None
+    }
+
+    /// False if `packet` is to be dropped, which has then been counted.
+    fn resolve_overflow<I: Io<Frame = F>>(
+        &mut self,
+        now: Time,
+        packet: &mut Packet<F>,
+        memory: &mut Memory,
+        io: &mut I,
+        drop: &mut impl FnMut(Packet<F>, &mut I),
+    ) -> bool {
         let port = self.link.port();
         while let Some(custom) = self.custom() {
-            let mut view = PacketView::new(&mut packet, port);
+            let mut view = PacketView::new(packet, port);
             let (overflow, is_marked) = (custom.queue.overflow(now, &mut view), view.marked);
             let victim = match overflow {
                 Some(Overflow::TrimWaiting(ticket)) => Ok(custom.redeem(ticket)),
@@ -45,15 +48,14 @@ impl<F: Frame> Port<F> {
             match victim {
                 Ok(victim) => self.trim_waiting(now, victim, memory, io, drop),
                 Err(None) => break,
-                Err(Some(Overflow::Trim)) if self.trim(&mut packet, io) => {}
+                Err(Some(Overflow::Trim)) if self.trim(packet, io) => {}
                 Err(Some(_)) => {
                     self.counters.queue_full += 1;
-                    drop(packet, io);
-                    return None;
+                    return false;
                 }
             }
         }
-        Some(packet)
+        true
     }
 
     /// The header needs no admission to the buffer, where the whole packet had its place.
@@ -69,11 +71,13 @@ impl<F: Frame> Port<F> {
         if !self.trim(&mut victim, io) {
             self.counters.evicted += 1;
             drop(victim, io);
-        } else if let Some(header) = self.resolve_overflow(now, victim, memory, io, drop) {
-            let held = Backlog::of(header.frame.size());
+        } else if self.resolve_overflow(now, &mut victim, memory, io, drop) {
+            let held = Backlog::of(victim.frame.size());
             self.backlog.add(held);
             memory.add(held);
-            self.put(now, header);
+            self.put(now, victim);
+        } else {
+            drop(victim, io);
         }
         self.meter.set(now, self.backlog.packets);
     }

@@ -146,6 +146,7 @@ impl<F: Frame> Port<F> {
     }
 
     /// When the next frame can start; [`Time::NEVER`] if none waits, or all are paused for good.
+    #[inline(always)]
     pub(crate) fn next_departure(&self) -> Time {
         let allowed = match self.pipeline.as_deref() {
             Some(pipeline) if !pipeline.originated.is_empty() => Time::ZERO,
@@ -166,6 +167,7 @@ impl<F: Frame> Port<F> {
 
     /// Admits, marks and queues an arrival. What is refused or evicted goes to `drop`. One that a
     /// program has admitted needs no room.
+    #[inline(always)]
     pub(crate) fn enqueue(
         &mut self,
         now: Time,
@@ -176,7 +178,10 @@ impl<F: Frame> Port<F> {
     ) {
         self.link.idle_until(now);
         self.show_to_allocator(now, &mut packet);
-        let class = PacketView::new(&mut packet, self.link.port()).class();
+        let class = match self.store() {
+            Store::Classes(_) => PacketView::new(&mut packet, self.link.port()).class(),
+            Store::BuiltIn | Store::Custom(_) => Class::default(),
+        };
         let found = self.class_backlog(class);
         let pipeline = self.pipeline();
         let is_paused = pipeline.paused_until[pipeline.serving(class).index()] > now;
@@ -225,6 +230,7 @@ impl<F: Frame> Port<F> {
         outcome
     }
 
+    #[inline(always)]
     fn admits(&mut self, now: Time, packet: &mut Packet<F>) -> bool {
         let port = self.link.port();
         match &mut self.pipeline().store {
@@ -240,6 +246,7 @@ impl<F: Frame> Port<F> {
     }
 
     /// Evicts until the arrival fits. If it does not, counts its drop.
+    #[inline(always)]
     fn find_room(
         &mut self,
         now: Time,
@@ -250,7 +257,10 @@ impl<F: Frame> Port<F> {
     ) -> bool {
         let (size, port, buffer) = (packet.frame.size(), self.link.port(), self.buffer);
         if let Store::BuiltIn = self.store() {
-            return self.make_room(packet.meta.rank, size, memory, drop);
+            let mut after = self.backlog;
+            after.add(Backlog::of(size));
+            let fits = !after.exceeds(self.capacity) && !memory.is_shared();
+            return fits || self.make_room(packet.meta.rank, size, memory, drop);
         }
         let arrival = Backlog::of(size);
         loop {
@@ -277,6 +287,7 @@ impl<F: Frame> Port<F> {
     }
 
     /// Stores a packet that has been admitted and counted.
+    #[inline(always)]
     pub(super) fn put(&mut self, now: Time, mut packet: Packet<F>) {
         let port = self.link.port();
         match self.pipeline.as_mut().map(|pipeline| &mut pipeline.store) {
@@ -291,6 +302,7 @@ impl<F: Frame> Port<F> {
     }
 
     /// Takes out the next packet of a class that is not paused at `now`, without counting it.
+    #[inline(always)]
     pub(super) fn take(&mut self, now: Time, heeds_pauses: bool) -> Option<(Packet<F>, Fate)> {
         let packet = match self.pipeline.as_deref_mut() {
             Some(Pipeline {
@@ -309,6 +321,7 @@ impl<F: Frame> Port<F> {
 
     /// Does the work that [`Port::next_departure`] has announced for `now`. A packet from the queue
     /// is left to the caller, which must [transmit](Port::depart) it if it is `Ok`, and else free it.
+    #[inline(always)]
     pub(crate) fn dequeue(
         &mut self,
         now: Time,
@@ -345,6 +358,7 @@ impl<F: Frame> Port<F> {
         Some(Ok(packet))
     }
 
+    #[inline(always)]
     pub(crate) fn depart(&mut self, packet: Packet<F>, io: &mut impl Io<Frame = F>) {
         self.transmit::<false>(packet, io);
     }

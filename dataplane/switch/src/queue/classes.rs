@@ -35,6 +35,7 @@ impl<F: Frame> ClassQueues<F> {
         classes.filter_map(|(class, (fifo, _))| (!fifo.is_empty()).then_some(class))
     }
 
+    #[inline(always)]
     pub(crate) fn push(&mut self, class: Class, packet: Packet<F>) {
         let (fifo, backlog) = &mut self.fifos[self.serving(class).index()];
         backlog.add(Backlog::of(packet.frame.size()));
@@ -42,6 +43,7 @@ impl<F: Frame> ClassQueues<F> {
     }
 
     /// The next packet of the classes that `may_send`.
+    #[inline(always)]
     pub(crate) fn pop(&mut self, may_send: impl Fn(Class) -> bool) -> Option<Packet<F>> {
         let can_send = |class: Class| !self.fifos[class.index()].0.is_empty() && may_send(class);
         let class = self.scheduler.pick(can_send)?;

@@ -113,6 +113,7 @@ impl<F: Frame> Custom<F> {
     }
 
     /// True if the queue has marked the packet.
+    #[inline(always)]
     pub(crate) fn push(&mut self, now: Time, port: PortId, packet: Packet<F>) -> bool {
         let slot = self.free.pop().unwrap_or_else(|| {
             self.slots.push(None);
@@ -130,6 +131,7 @@ impl<F: Frame> Custom<F> {
         view.marked
     }
 
+    #[inline(always)]
     pub(crate) fn pop(&mut self, now: Time) -> Option<(Packet<F>, Fate)> {
         if self.free.len() == self.slots.len() {
             return None;
@@ -141,6 +143,7 @@ impl<F: Frame> Custom<F> {
         Some((self.redeem(ticket), fate))
     }
 
+    #[inline(always)]
     pub(crate) fn redeem(&mut self, ticket: Ticket) -> Packet<F> {
         let packet = self.slots.get_mut(ticket.slot).and_then(Option::take);
         self.free.push(ticket.slot);

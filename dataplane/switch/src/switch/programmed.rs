@@ -21,6 +21,7 @@ impl Running {
         Self { program, fired_at }
     }
 
+    #[inline]
     fn timer(&self) -> Time {
         Some(self.program.timer())
             .filter(|&at| Some(at) > self.fired_at)
@@ -229,7 +230,11 @@ impl<F: Frame> Switch<F> {
     /// The earliest of the programs' timers, and whose it is.
     #[inline]
     pub(super) fn next_timer(&self) -> Option<(Time, usize)> {
-        self.programs.iter().map(Running::timer).zip(0..).min()
+        let mut first = (self.programs.first()?.timer(), 0);
+        for (index, running) in self.programs.iter().enumerate().skip(1) {
+            first = first.min((running.timer(), index));
+        }
+        Some(first)
     }
 
     /// Asks every port again, after a change that may have touched any.
@@ -242,13 +247,14 @@ impl<F: Frame> Switch<F> {
     /// The first departure by `now` for which the device has room; of several, the lowest port's.
     #[inline(always)]
     fn first_departure(&self, now: Time, io: &impl Io) -> Option<(Time, PortId)> {
-        let departures = self
-            .busy
-            .iter()
-            .map(|&id| (self.departures[id.index()], id));
-        departures
-            .filter(|&(at, id)| at <= now && io.has_room(id))
-            .min()
+        let mut first = None;
+        for &id in &self.busy {
+            let at = self.departures[id.index()];
+            if at <= now && first.is_none_or(|first| (at, id) < first) && io.has_room(id) {
+                first = Some((at, id));
+            }
+        }
+        first
     }
 
     #[inline(never)]
