@@ -22,6 +22,17 @@ pub(crate) fn over_rings() -> bool {
     beside_testpmd(&ours, &|| Testpmd::macswap(&rings(), core, 1), 0.5)
 }
 
+pub(crate) fn beside_l3fwd() -> bool {
+    let Ok(program) = std::env::var("L3FWD") else {
+        println!("  skipped: set L3FWD to the full path of DPDK's l3fwd");
+        return false;
+    };
+    let ours = || ecn(1).run(&mut open(&rings()), two_cores()[1], WINDOW);
+    let rounds = Rounds::take(&[&ours, &|| crate::l3fwd::mpps(&program, WINDOW)]);
+    rounds.ratio(["weir, Mpps", "l3fwd, Mpps"]);
+    true
+}
+
 /// A second testpmd, on the other core, sends each frame back by the port that it came from.
 pub(crate) fn over_memif() -> bool {
     const BURSTS: u32 = 8;

@@ -10,6 +10,7 @@ mod daemon;
 mod dpdk_forwarding;
 mod fabric;
 mod hosts;
+mod l3fwd;
 #[path = "../../tests/cli/namespace.rs"]
 mod namespace;
 mod pairs;
@@ -25,6 +26,7 @@ type Comparison = fn() -> bool;
 
 const COMPARISONS: &[(&str, Comparison)] = &[
     ("dpdk-ring", dpdk_forwarding::over_rings),
+    ("dpdk-l3fwd", dpdk_forwarding::beside_l3fwd),
     ("dpdk-memif", dpdk_forwarding::over_memif),
     ("dpdk-policies", dpdk_forwarding::by_policy),
     ("dpdk-fabric", fabric::run),
