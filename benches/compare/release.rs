@@ -13,7 +13,7 @@ use crate::simulator::{FAT_TREE, STAR};
 const RELEASE: &str = "055f4ec";
 
 /// The `main` of the release's program for [`alone`](crate::alone).
-const MAIN: &str = r#"#![allow(dead_code)]
+const MAIN: &str = r#"#![allow(dead_code, missing_docs)]
 #[path = "../benches/compare/alone.rs"]
 mod alone;
 #[path = "../benches/compare/circuit.rs"]

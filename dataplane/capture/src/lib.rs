@@ -152,7 +152,7 @@ impl<F: Frame, N: Node<F>> Node<F> for Tapped<N> {
     }
 
     #[inline]
-    fn prefetch(&self, depth: u8, arrivals: &[F]) {
+    fn prefetch(&mut self, depth: u8, arrivals: &[F]) {
         if depth == 0 {
             weir_wire::cache::prefetch(&self.recorders);
         }

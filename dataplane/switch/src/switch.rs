@@ -400,7 +400,7 @@ impl<F: Frame> Node<F> for Switch<F> {
 
     /// The owner fetches the switch itself.
     #[inline]
-    fn prefetch(&self, depth: u8, arrivals: &[F]) {
+    fn prefetch(&mut self, depth: u8, arrivals: &[F]) {
         // So few arrivals leave most ports alone.
         let is_sparse = 2 * arrivals.len() < self.ports.len();
         let busy = || self.busy.iter().map(|id| &self.ports[id.index()]);

@@ -170,7 +170,7 @@ pub trait Node<F: Frame> {
     /// at the depth before, and fetches what that points to.
     #[doc(hidden)]
     #[inline]
-    fn prefetch(&self, _depth: u8, _arrivals: &[F]) {}
+    fn prefetch(&mut self, _depth: u8, _arrivals: &[F]) {}
 
     /// Gives back every frame that the node still holds, as the driver shuts down.
     fn release(&mut self, io: &mut impl Io<Frame = F>);

@@ -254,7 +254,7 @@ impl<F: Frame> Node<F> for Host {
     }
 
     #[inline]
-    fn prefetch(&self, depth: u8, arrivals: &[F]) {
+    fn prefetch(&mut self, depth: u8, arrivals: &[F]) {
         self.prefetch_for(depth, arrivals);
     }
 

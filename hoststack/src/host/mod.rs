@@ -23,6 +23,7 @@ use weir_wire::{Allocator, Link, PortId, Random, Rate, Span, Time};
 use self::arp::Resolver;
 pub use self::config::{Error, HostConfig, HostCounters, Neighbours};
 use self::pauses::Pauses;
+use self::prefetch::Expected;
 use self::ready::Ready;
 use self::receivers::Receivers;
 use self::table::Table;
@@ -68,6 +69,7 @@ pub struct Host {
     burst: u32,
     /// Absent until a pause frame has come.
     pauses: Option<Box<Pauses>>,
+    expected: Expected,
 }
 
 impl Host {
@@ -116,6 +118,7 @@ impl Host {
             clock: Time::ZERO,
             burst: 0,
             pauses: None,
+            expected: Expected::default(),
         }
     }
 

@@ -9,8 +9,22 @@ use zerocopy::FromBytes;
 
 use super::Host;
 
-/// More arrivals than these are mostly of the same connections.
-const MOST_ARRIVALS: usize = 6;
+/// The slots of the connections that a host is about to use.
+#[derive(Default)]
+pub(super) struct Expected {
+    slots: [u32; 4],
+    len: usize,
+}
+
+impl Expected {
+    /// Further ones go unfetched.
+    #[inline]
+    fn add(&mut self, slot: u32) {
+        if let Some(place) = self.slots.get_mut(self.len) {
+            (*place, self.len) = (slot, self.len + 1);
+        }
+    }
+}
 
 /// The local port and the peer that `frame` names, if it is a segment with the usual headers.
 #[inline]
@@ -28,30 +42,39 @@ fn ends_of(frame: &[u8]) -> Option<(u16, SocketAddrV4)> {
 impl Host {
     /// As [`Node::prefetch`](weir_wire::Node::prefetch). The owner fetches the host itself.
     #[inline]
-    pub(super) fn prefetch_for(&self, depth: u8, arrivals: &[impl Frame]) {
+    pub(super) fn prefetch_for(&mut self, depth: u8, arrivals: &[impl Frame]) {
         match depth {
             0 => return,
             1 => {
                 self.link.prefetch(0);
                 self.timers.prefetch();
                 prefetch_ends(&self.outbox.segments);
+                self.expect(arrivals);
             }
             2 => self.link.prefetch(1),
             _ => {}
         }
+        for &slot in &self.expected.slots[..self.expected.len] {
+            self.connections.prefetch(slot, depth - 1);
+            self.timers.prefetch_slot(slot, depth - 1);
+        }
+    }
+
+    #[inline]
+    fn expect(&mut self, arrivals: &[impl Frame]) {
+        self.expected.len = 0;
+        if let Some(slot) = self.ready.lone() {
+            self.expected.add(slot);
+        }
         let mut last = None;
-        let mut fetch = |slot: u32| {
-            if last.replace(slot) != Some(slot) {
-                self.connections.prefetch(slot, depth - 1);
-                self.timers.prefetch_slot(slot, depth - 1);
+        for frame in arrivals.iter().take(self.expected.slots.len()) {
+            if let Some(ends) = ends_of(frame.bytes())
+                && last.replace(ends) != Some(ends)
+                && let Some(slot) = self.connections.find(ends.0, ends.1)
+                && self.ready.lone() != Some(slot)
+            {
+                self.expected.add(slot);
             }
-        };
-        self.ready.first().into_iter().for_each(&mut fetch);
-        let ends = arrivals
-            .iter()
-            .take(MOST_ARRIVALS)
-            .filter_map(|frame| ends_of(frame.bytes()));
-        ends.filter_map(|(port, remote)| self.connections.find(port, remote))
-            .for_each(fetch);
+        }
     }
 }

@@ -39,7 +39,7 @@ impl Ready {
     /// The connections of the class that serves `class`.
     /// The only connection, if there is just one. It is known without reading a heap.
     #[inline]
-    pub(super) fn first(&self) -> Option<u32> {
+    pub(super) fn lone(&self) -> Option<u32> {
         self.lone
     }
 

@@ -371,7 +371,7 @@ impl<F: Frame, S: Stack + Node<F>> Node<F> for HostNode<'_, S> {
     }
 
     #[inline]
-    fn prefetch(&self, depth: u8, arrivals: &[F]) {
+    fn prefetch(&mut self, depth: u8, arrivals: &[F]) {
         if depth == 0 {
             cache::prefetch(self);
         }

@@ -213,7 +213,7 @@ impl<F: Frame> Node<F> for SwitchNode<'_, F> {
     }
 
     #[inline]
-    fn prefetch(&self, depth: u8, arrivals: &[F]) {
+    fn prefetch(&mut self, depth: u8, arrivals: &[F]) {
         if depth == 0 {
             cache::prefetch(self);
         }

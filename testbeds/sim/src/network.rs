@@ -5,13 +5,17 @@ use weir_topology::Topology;
 use weir_wire::{Span, Time, wire_size};
 
 use crate::frame::{Arena, SimFrame};
-use crate::shard::{NODES_IN_CACHE, Shard};
+use crate::shard::Shard;
 use crate::wiring::Wiring;
 
 /// Threads take shards from each other, so with this many each they end a window together.
 const SHARDS_A_THREAD: usize = 8;
 /// Every two shards have a list of mail, which each window looks at.
 const MOST_SHARDS: usize = 128;
+/// A window in which fewer nodes work is over before another thread can help.
+const NODES_FOR_THREADS: usize = 48;
+/// The state of fewer nodes than this stays in the cache from one window to the next.
+const NODES_FOR_PREFETCH: usize = 160;
 
 pub(crate) struct Network<'r, 'p, 'a> {
     wiring: Wiring,
@@ -19,8 +23,8 @@ pub(crate) struct Network<'r, 'p, 'a> {
     progress: &'r Progress,
     /// The lookahead: how long a window lasts after its first instant.
     reach: Span,
-    /// Whether so many nodes had work in the last window that threads and prefetching help.
-    is_busy: bool,
+    /// The nodes that had work in the last window.
+    worked: usize,
 }
 
 impl<'r, 'p, 'a> Network<'r, 'p, 'a> {
@@ -52,7 +56,7 @@ impl<'r, 'p, 'a> Network<'r, 'p, 'a> {
             progress: &rig.progress,
             // The serialiser may round a frame's time down by a picosecond.
             reach: quickest.min().unwrap_or_default() - Span::from_picos(2),
-            is_busy: false,
+            worked: 0,
         }
     }
 
@@ -61,12 +65,12 @@ impl<'r, 'p, 'a> Network<'r, 'p, 'a> {
         let start = self.shards.iter().map(Shard::next_work).min();
         let until = (start.unwrap_or(Time::NEVER) + self.reach).min(last);
         let triggered = self.progress.flows_triggered();
-        match self.is_busy {
-            true => run_in_parallel(&mut self.shards, &self.wiring, until),
+        let prefetches = self.worked >= NODES_FOR_PREFETCH;
+        match self.worked >= NODES_FOR_THREADS {
+            true => run_in_parallel(&mut self.shards, &self.wiring, until, prefetches),
             false => (self.shards.iter_mut()).for_each(|one| one.run(&self.wiring, until, false)),
         }
-        let worked: usize = self.shards.iter().map(|shard| shard.due.len()).sum();
-        self.is_busy = worked >= NODES_IN_CACHE;
+        self.worked = self.shards.iter().map(|shard| shard.due.len()).sum();
         if self.progress.flows_triggered() != triggered {
             self.shards.iter_mut().for_each(Shard::review_hosts);
         }
@@ -103,13 +107,18 @@ impl<'r, 'p, 'a> Network<'r, 'p, 'a> {
     }
 }
 
-fn run_in_parallel(shards: &mut [Shard<'_, '_, '_>], wiring: &Wiring, until: Time) {
+fn run_in_parallel(
+    shards: &mut [Shard<'_, '_, '_>],
+    wiring: &Wiring,
+    until: Time,
+    prefetches: bool,
+) {
     if let [shard] = shards {
-        return shard.run(wiring, until, true);
+        return shard.run(wiring, until, prefetches);
     }
     let (left, right) = shards.split_at_mut(shards.len() / 2);
     rayon_core::join(
-        || run_in_parallel(left, wiring, until),
-        || run_in_parallel(right, wiring, until),
+        || run_in_parallel(left, wiring, until, prefetches),
+        || run_in_parallel(right, wiring, until, prefetches),
     );
 }

@@ -10,9 +10,6 @@ use crate::frame::{Arena, Pool, SimFrame};
 use crate::inbox::Inbox;
 use crate::wiring::{Peer, Wiring};
 
-/// The state of a network with fewer nodes at work in a window than this stays in the cache.
-pub(crate) const NODES_IN_CACHE: usize = 48;
-
 /// Aligned, so that two threads never write to one cache line.
 #[repr(align(128))]
 pub(crate) struct Shard<'r, 'p, 'a> {
