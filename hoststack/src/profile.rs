@@ -34,6 +34,8 @@ pub struct Profile {
     pub explicit_rate: bool,
     /// See [`Profile::timeouts_only`].
     pub timeouts_only: bool,
+    /// See [`Profile::rack`].
+    pub rack: bool,
     /// See [`Profile::acks_each_segment`].
     pub acks_each_segment: bool,
     /// See [`Profile::acks_in_feedback`].
@@ -113,6 +115,7 @@ impl Profile {
             classes: 1,
             explicit_rate: false,
             timeouts_only: false,
+            rack: false,
             acks_each_segment: false,
             acks_in_feedback: false,
             starts_at_line_rate: false,
@@ -237,6 +240,13 @@ impl Profile {
     /// Only a timeout of the fixed [`Transport::rto`] finds losses, so any reordering is borne.
     pub const fn timeouts_only(mut self) -> Self {
         self.timeouts_only = true;
+        self
+    }
+
+    /// Makes [`Transport::rack`] the default, for a sender that goes on at full speed while it
+    /// recovers, and so often loses a retransmission too.
+    pub const fn rack(mut self) -> Self {
+        self.rack = true;
         self
     }
 

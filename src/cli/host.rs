@@ -130,7 +130,7 @@ impl Args {
         }
         let transport = &mut config.transport;
         (transport.values, transport.class) = (values, Class::new(self.class));
-        (transport.ecn, transport.rack) = (self.ecn, self.rack);
+        (transport.ecn, transport.rack) = (self.ecn, self.rack || transport.rack);
         if let Some(timeout) = self.min_rto {
             (transport.min_rto, transport.rto) = (timeout, timeout);
             transport.initial_rto = transport.initial_rto.max(timeout);

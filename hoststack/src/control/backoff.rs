@@ -4,7 +4,7 @@
 use weir_wire::{Random, Span};
 
 /// As for TCP's own timeout.
-const LONGEST: Span = Span::from_secs(10);
+pub(super) const LONGEST: Span = Span::from_secs(10);
 
 /// `first`, doubled for each of the `failures`. Up to a half is added by chance, so that senders
 /// that failed together do not try together.

@@ -7,6 +7,7 @@ use weir_wire::header::shim::{Shim, Timed};
 use weir_wire::plugin::{About, Parameter};
 use weir_wire::{Bytes, Rate, Span, Time};
 
+use super::backoff::LONGEST;
 use super::{Ack, Command, Congestion, CongestionControl, Flow, Path, Purpose};
 use crate::{EcnUse, Profile, Protocol, Transport};
 
@@ -66,6 +67,7 @@ const ABOUT: About = About::new("swift", "Holds the round trip at a target delay
 pub(crate) const PROFILE: Profile = Profile::new(ABOUT)
     .header::<Timed>()
     .ecn(EcnUse::Never)
+    .rack()
     .acks_each_segment()
     .needs_line_rate()
     .lean();
@@ -162,7 +164,9 @@ impl CongestionControl for Swift {
             true => Rate::of(self.path.frame, self.rtt).as_bps() as f64 * self.cwnd,
             false => self.path.line_rate.as_bps() as f64,
         };
-        let rate = Rate::from_bps((rate as u64).max(1)).min(self.path.line_rate);
+        // On a slow path the least window would pause for longer than TCP waits for progress.
+        let least = Rate::of(self.path.frame, LONGEST);
+        let rate = (Rate::from_bps(rate as u64).max(least)).min(self.path.line_rate);
         Command::Paced { window, rate }
     }
 

@@ -85,7 +85,7 @@ impl Transport {
             receive_window: Bytes(16 << 20),
             ack_every: 2,
             delayed_ack: Span::from_millis(1),
-            rack: false,
+            rack: protocol.profile().rack,
             piggyback: true,
             ecn: false,
             ect_on_control: true,

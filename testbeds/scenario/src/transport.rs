@@ -74,7 +74,7 @@ pub(crate) fn read(
     transport.ack_every = table.or("ack_every", &(1..=64u64), transport.ack_every.into())? as u32;
     transport.gain = table.or("gain", &(0.0001..=1.0), transport.gain)?;
     transport.rank_by = table.or("rank", &RANKS, transport.rank_by)?;
-    transport.rack = match is_sprayed && format > 1 {
+    transport.rack = match transport.rack || (is_sprayed && format > 1) {
         true => table.or("rack", &Boolean, true)?,
         // Left out of the resolved scenario, which then reads as it did before there was this key.
         false => table.optional("rack", &Boolean)?.unwrap_or(false),
