@@ -10,6 +10,7 @@ use weir_wire::plugin::{About, Parameter};
 use weir_wire::{Span, Time};
 
 use self::credits::Credits;
+use super::backoff::LONGEST;
 use super::{Command, Congestion, CongestionControl, Flow, Path, Purpose};
 use crate::{Profile, Protocol, Transport};
 
@@ -188,6 +189,7 @@ impl CongestionControl for ExpressPass {
             State::Receiving => self.patience,
             State::Starting | State::Asking | State::Stopping => flow.rtt * 2,
         };
-        first * (1 << bare.saturating_sub(1).min(4))
+        // No port limits requests, so a crowd whose credits are all lost must thin out its own.
+        (first * (1 << bare.saturating_sub(1).min(30))).min(LONGEST.max(first))
     }
 }

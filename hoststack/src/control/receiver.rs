@@ -15,7 +15,8 @@ pub trait ReceiverControl: Send {
     /// also called for those on which the host will only send.
     fn on_open(&mut self, _opened: &Opened, _replies: &mut Replies<'_>) {}
 
-    /// A segment has arrived that has payload or a request, or was trimmed.
+    /// A segment has arrived that has payload or a request, or was trimmed. None is heard before
+    /// the handshake has ended.
     fn on_segment(&mut self, segment: &Segment<'_>, replies: &mut Replies<'_>);
 
     /// A connection has ended.
@@ -53,6 +54,8 @@ pub struct Segment<'a> {
     pub len: Bytes,
     /// All that the connection has received without a gap.
     pub received: Bytes,
+    /// All that it has received, beyond gaps too.
+    pub arrived: Bytes,
     /// Whether it is the last of a message.
     pub ends_message: bool,
     /// Whether a switch marked it CE.

@@ -1,6 +1,5 @@
 //! The segments that a connection sends.
 
-use std::net::SocketAddrV4;
 use std::ops::Range;
 
 use weir_wire::header::{Ecn, Tcp, TcpFlags, TcpOptions};
@@ -93,16 +92,11 @@ impl Connection {
     /// Withdraws a plain ACK that would leave just before this connection's data, which says the
     /// same. An answer then carries the ACK of its request, as in Linux.
     pub(crate) fn piggyback(&self, outbox: &mut Outbox) {
-        if !self.transport.piggyback {
-            return;
+        if self.transport.piggyback && outbox.segments.len() == 1 && self.shim_tag().is_none() {
+            outbox.withdraw_ack(&self.ends, |ack| {
+                ack.header.flags == TcpFlags::ACK && ack.options.sack().is_empty()
+            });
         }
-        let is_alone = outbox.segments.len() == 1 && self.shim_tag().is_none();
-        outbox.segments.pop_back_if(|ack| {
-            let remote = SocketAddrV4::new(ack.peer.1, ack.header.dst_port.get());
-            let ends = (ack.header.src_port.get(), remote);
-            let is_plain = ack.header.flags == TcpFlags::ACK && ack.options.sack().is_empty();
-            is_alone && is_plain && ends == (self.ends.local.port(), self.ends.remote)
-        });
     }
 
     pub(crate) fn copy_payload(&self, range: Range<u64>, out: &mut [u8]) {

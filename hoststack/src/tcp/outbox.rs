@@ -1,11 +1,13 @@
 //! What the connections of a host have to say, to the network and to the application.
 
 use std::collections::VecDeque;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddrV4};
 
 use weir_wire::Mtu;
-use weir_wire::header::shim::Flags;
+use weir_wire::header::TcpFlags;
+use weir_wire::header::shim::{Flags, Head};
 
+use super::connection::Ends;
 use super::{Incoming, Outgoing, ShimBytes};
 use crate::control::Route;
 use crate::{Event, HostCounters, Warning, WarningKind};
@@ -44,6 +46,23 @@ impl Outbox {
         Queued {
             shim: (segment.shim_tag).map(|tag| self.shims.push_back_mut(ShimBytes::bare(tag))),
             segment: self.segments.push_back_mut(segment),
+        }
+    }
+
+    /// Takes back the last segment, if it is an ACK between these `ends` whose shim, if any, says
+    /// nothing, and which `is_redundant`.
+    #[inline]
+    pub(super) fn withdraw_ack(&mut self, ends: &Ends, is_redundant: impl Fn(&Outgoing) -> bool) {
+        let withdrawn = self.segments.pop_back_if(|ack| {
+            let remote = SocketAddrV4::new(ack.peer.1, ack.header.dst_port.get());
+            let head = (ack.shim_tag).and_then(|_| Head::of(self.shims.back()?));
+            (ack.header.src_port.get(), remote) == (ends.local.port(), ends.remote)
+                && ack.header.flags.difference(TcpFlags::ECE) == TcpFlags::ACK
+                && head.is_none_or(|head| !head.flags.intersects(Flags::all()))
+                && is_redundant(ack)
+        });
+        if withdrawn.is_some_and(|ack| ack.shim_tag.is_some()) {
+            self.shims.pop_back();
         }
     }
 

@@ -1,9 +1,7 @@
 //! Between a connection and its protocol's own receiver.
 
-use std::net::SocketAddrV4;
-
 use weir_wire::header::TcpFlags;
-use weir_wire::header::shim::{Flags, Head};
+use weir_wire::header::shim::Flags;
 use weir_wire::{Bytes, Time};
 
 use super::connection::{Connection, Phase};
@@ -19,14 +17,14 @@ impl Connection {
         let says_something = segment.len > 0 || segment.trimmed || segment.shim_has(Flags::REQUEST);
         let (seq, next) = (segment.header.seq.get(), self.receiver.next);
         let offset = offset_of(seq, self.peer_first_seq, next).max(0) as u64;
-        // A SYN's source may be forged, so only a protocol that asks in its SYN hears of one.
-        let is_open = self.phase == Phase::Open
-            || (self.phase == Phase::SynReceived && self.profile.explicit_rate);
+        // A SYN's source may be forged, so it must not start a stream of credits or pulls.
+        let is_open = self.phase == Phase::Open;
         (says_something && is_open && offset <= self.receiver.limit()).then(|| Segment {
             connection: self.id,
             offset,
             len: Bytes(segment.len),
             received: Bytes(next),
+            arrived: Bytes(next + self.receiver.beyond.total()),
             ends_message: segment.has(TcpFlags::PSH),
             marked: segment.marked,
             trimmed: segment.trimmed,
@@ -34,22 +32,6 @@ impl Connection {
             entropy: segment.route.entropy,
             shim: segment.shim,
         })
-    }
-
-    /// Takes back the last segment in the outbox, if it is this connection's and has a bare shim.
-    fn withdraw_plain_ack(&self, outbox: &mut Outbox) {
-        let head = outbox.shims.back().and_then(|shim| Head::of(shim));
-        let is_bare = head.is_some_and(|head| !head.flags.intersects(Flags::all()));
-        let withdrawn = outbox.segments.pop_back_if(|ack| {
-            let remote = SocketAddrV4::new(ack.peer.1, ack.header.dst_port.get());
-            let is_own =
-                (ack.header.src_port.get(), remote) == (self.ends.local.port(), self.ends.remote);
-            let is_plain = ack.header.flags.difference(TcpFlags::ECE) == TcpFlags::ACK;
-            is_own && is_plain && is_bare && ack.shim_tag.is_some()
-        });
-        if withdrawn.is_some() {
-            outbox.shims.pop_back();
-        }
     }
 
     pub(crate) fn reply(&mut self, now: Time, reply: Reply, outbox: &mut Outbox) {
@@ -63,7 +45,8 @@ impl Connection {
                 if matches!(self.phase, Phase::SynReceived | Phase::Open) =>
             {
                 shim.set_flags(Flags::FEEDBACK);
-                self.withdraw_plain_ack(outbox);
+                // The new ACK repeats any echo of a mark, and any SACK blocks.
+                outbox.withdraw_ack(&self.ends, |ack| ack.shim_tag.is_some());
                 let ack = self.send_ack(now, outbox);
                 ack.segment.route.entropy = if shim.is_empty() { 0 } else { entropy };
                 ack.saying(&shim);

@@ -99,7 +99,9 @@ impl Connection {
         };
         if self.ends.remote_mac.is_some() {
             let queued = outbox.send(segment).urgent();
+            // A request in the SYN is for the switches: a protocol's own receiver would not hear it.
             if self.phase == Phase::SynSent
+                && !self.profile.has_receiver()
                 && self.sender.request_due(now) != Time::NEVER
                 && let Some(shim) = self.sender.stamp_request(now)
             {

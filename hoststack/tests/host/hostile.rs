@@ -394,14 +394,27 @@ fn requests_for_countless_flows_leave_no_state_behind() {
 
 #[test]
 fn a_forged_syn_draws_no_pulls_from_ndp() {
-    let mut star = Star::new("ndp");
     let mut ndp = shim::Ndp::default();
     (ndp.head.tag, ndp.head.flags, ndp.count) = (shim::Ndp::TAG, Flags::REQUEST, 100_000.into());
+    assert_draws_only_syn_acks("ndp", zerocopy::IntoBytes::as_bytes(&ndp));
+}
+
+#[test]
+fn a_forged_syn_draws_no_credits_from_expresspass() {
+    let mut request = shim::ExpressPass::default();
+    (request.head.tag, request.head.flags) = (shim::ExpressPass::TAG, Flags::REQUEST);
+    request.backlog = 1000.into();
+    assert_draws_only_syn_acks("expresspass", zerocopy::IntoBytes::as_bytes(&request));
+}
+
+#[track_caller]
+fn assert_draws_only_syn_acks(protocol: &'static str, shim: &[u8]) {
+    let mut star = Star::new(protocol);
     let mut syn = TcpHeader::new(7, service(SERVER).port(), 0, 1000);
     let (from, to, mut frame) = ([11, 0, 0, 1], address(SERVER), Vec::new());
     syn.syn = true;
     syn.checksum = syn.calc_checksum_ipv4_raw(from, to.octets(), &[]).unwrap();
-    let body = [zerocopy::IntoBytes::as_bytes(&ndp), &syn.to_bytes()].concat();
+    let body = [shim, &syn.to_bytes()].concat();
     PacketBuilder::ethernet2([6; 6], Mac::derived_from(to).0)
         .ipv4(from, to.octets(), 64)
         .write(&mut frame, header::Ipv4::SHIM.into(), &body)
