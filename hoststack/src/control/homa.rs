@@ -1,7 +1,10 @@
 //! Homa's sender (Montazeri et al., SIGCOMM 2018): the start of a message goes at once, in a class
 //! that follows from its size. The rest goes as the receiver grants it, in the class that it names.
 
+mod gaps;
 mod grants;
+
+use std::ops::Range;
 
 use weir_wire::header::shim::{self, Shim};
 use weir_wire::plugin::{About, Parameter};
@@ -106,6 +109,8 @@ struct Homa {
     sent: u64,
     granted: u64,
     has_lost: bool,
+    /// What the receiver has asked for again (RESEND), and TCP has yet to be told of.
+    resend: Range<u64>,
     scheduled_class: Class,
     latest_class: Class,
     stall: Option<Stall>,
@@ -132,6 +137,7 @@ impl Homa {
             sent: 0,
             granted: 0,
             has_lost: false,
+            resend: 0..0,
             scheduled_class: Class::new(LAST_SCHEDULED),
             latest_class: Class::default(),
             stall: None,
@@ -247,7 +253,21 @@ impl CongestionControl for Homa {
             self.granted = granted;
             self.scheduled_class = Class::new(grant.class.clamp(FIRST_SCHEDULED, LAST_SCHEDULED));
         }
-        self.has_lost = lost(flow) > Bytes::ZERO;
+        let asked = unwrap(grant.end, self.acked).min(self.sent);
+        if asked > self.resend.end.max(self.acked) {
+            // A timeout has already counted everything as lost.
+            let has_timed_out = ends_stall || self.stall.is_some();
+            let from = self.resend.end.max(self.acked);
+            self.resend = if has_timed_out { asked } else { from }..asked;
+        }
+        self.has_lost = lost(flow) > Bytes::ZERO || !self.resend.is_empty();
+    }
+
+    /// TCP skips those that it knows to have arrived.
+    fn take_lost(&mut self) -> Option<u64> {
+        self.resend.next().inspect(|offset| {
+            self.resend.start = (offset + self.mss).min(self.resend.end);
+        })
     }
 }
 

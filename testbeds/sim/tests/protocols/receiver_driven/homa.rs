@@ -80,3 +80,22 @@ fn a_short_message_overtakes_all_that_is_scheduled() {
         run.ends()
     );
 }
+
+#[test]
+fn the_receiver_asks_for_a_lost_packet_before_the_sender_times_out() {
+    let run = run(
+        &[(20_000_000, "0s")],
+        "topology.loss=0.2% switch.buffer=70pkt",
+    );
+    let flows = &run.summary.flows;
+    // Only a lost tail, or a retransmission that is lost too, is left to the timeout.
+    assert!(flows.retransmits > 30 && flows.timeouts < 5, "{flows:?}");
+    assert_near("its time", run.ends()[0], link_time(20_000_000), 0.05);
+}
+
+#[test]
+fn reordering_of_less_than_a_round_trip_repeats_nothing() {
+    let faults = "topology.reorder=5% topology.reorder_delay=10us switch.buffer=70pkt";
+    let run = run(&[(5_000_000, "0s")], faults);
+    assert_eq!(run.summary.flows.retransmits, 0);
+}
