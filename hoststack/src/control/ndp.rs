@@ -3,6 +3,8 @@
 
 mod pull_queue;
 
+use std::collections::VecDeque;
+
 use weir_wire::header::shim::{self, Shim};
 use weir_wire::plugin::{About, Parameter};
 use weir_wire::{Random, Span, Time};
@@ -61,7 +63,12 @@ struct Ndp {
     pulled: u64,
     /// The bytes of the stream that are acknowledged.
     acked: u64,
-    nacked: Option<u64>,
+    /// What is left of a first window. NACKs are kept from TCP until its end, or TCP would put
+    /// retransmissions in its place.
+    burst: u64,
+    nacked: VecDeque<u64>,
+    /// When to hand them over: at that end, or before TCP could time out.
+    burst_end: Time,
     /// The connections in the receiver's pull queue, when it last said.
     waiting: u64,
     /// When to stop waiting for a pull, which may have been lost, and send one packet without.
@@ -85,7 +92,9 @@ impl Ndp {
             sent: 0,
             pulled: 0,
             acked: 0,
-            nacked: None,
+            burst: 0,
+            nacked: VecDeque::new(),
+            burst_end: Time::ZERO,
             waiting: 0,
             probe_at: Time::NEVER,
             may_probe: false,
@@ -120,8 +129,9 @@ impl CongestionControl for Ndp {
         }
     }
 
-    fn on_start(&mut self, _: &Flow, _: Span) {
-        self.window = self.first_window;
+    fn on_start(&mut self, flow: &Flow, _: Span) {
+        self.burst_end = flow.now + self.rto / 2;
+        (self.window, self.burst) = (self.first_window, self.first_window);
     }
 
     fn on_path_change(&mut self, path: &Path) -> bool {
@@ -134,19 +144,25 @@ impl CongestionControl for Ndp {
     }
 
     fn on_congestion(&mut self, _: &Flow, _: Congestion) {
+        self.burst = 0;
+        self.nacked.clear();
         self.give_up_spare_window();
     }
 
     fn timer(&self) -> Time {
         match self.may_send() {
+            _ if !self.nacked.is_empty() => self.burst_end,
             true => Time::NEVER,
             false => self.probe_at,
         }
     }
 
     fn on_timer(&mut self, _: &Flow) {
-        self.may_probe = true;
-        self.unanswered_probes += 1;
+        self.burst = 0;
+        if self.nacked.is_empty() {
+            self.may_probe = true;
+            self.unanswered_probes += 1;
+        }
     }
 
     fn route(&mut self, _: &Flow, route: &mut Route) {
@@ -160,6 +176,10 @@ impl CongestionControl for Ndp {
         if is_last || flow.offset >= flow.sent {
             self.window = self.first_window;
         }
+        self.burst = self.burst.saturating_sub(1);
+        if self.burst == 0 || is_last || !self.may_send() {
+            (self.burst, self.burst_end) = (0, flow.now);
+        }
         self.await_pull(flow.now);
         if let Some(shim) = shim::Ndp::view_mut(shim) {
             (shim.count, shim.last) = (wrap(self.sent), is_last.into());
@@ -171,9 +191,8 @@ impl CongestionControl for Ndp {
         let Some(feedback) = shim::Ndp::view(shim) else {
             return;
         };
-        if feedback.trimmed != 0 {
-            self.nacked = Some(unwrap(feedback.offset, self.acked));
-            self.give_up_spare_window();
+        if feedback.trimmed != 0 && (self.nacked.len() as u64) < self.first_window {
+            self.nacked.push_back(unwrap(feedback.offset, self.acked));
         }
         // The count is cumulative, so a later pull makes up for a lost one.
         self.pulled = unwrap(feedback.count, self.pulled).clamp(self.pulled, self.sent);
@@ -183,7 +202,9 @@ impl CongestionControl for Ndp {
     }
 
     fn take_lost(&mut self) -> Option<u64> {
-        self.nacked.take()
+        let offset = self.nacked.pop_front_if(|_| self.burst == 0)?;
+        self.give_up_spare_window();
+        Some(offset)
     }
 }
 
@@ -225,7 +246,17 @@ mod tests {
         send(ndp, 10, true);
         hear(ndp, 0, true);
         assert_eq!((ndp.take_lost(), ndp.command()), (Some(0), Command::Pause));
-        hear(ndp, 1, true);
+        hear(ndp, 1, false);
         assert_eq!(send(ndp, 10, false), 1);
+    }
+
+    #[test]
+    fn a_nack_does_not_cut_the_first_window_short() {
+        let ndp = &mut Ndp::new(&Transport::new(&PROTOCOL), &path());
+        ndp.on_start(&Flow::default(), Span::ZERO);
+        send(ndp, 10, true);
+        hear(ndp, 0, true);
+        assert_eq!((ndp.take_lost(), send(ndp, 1000, true)), (None, 248));
+        assert_eq!((ndp.timer(), ndp.take_lost()), (Time::ZERO, Some(0)));
     }
 }

@@ -139,9 +139,9 @@ fn ndps_incasts_are_within_5_percent_and_trim_little_but_the_first_windows() {
     for (outcome, flows) in [(&small, 8.0), (&large, 16.0)] {
         outcome.assert_all_within(0.05);
         assert_near("resent", outcome.resent, 120.0 * flows, 0.15);
+        let [(first, _), _, (last, _)] = outcome.ratios;
+        assert_near("the last flow", last, first, 0.02);
     }
-    // The shorter flows of the large one end 3% apart; the manual says why.
-    assert_near("the last flow", small.ratios[2].0, small.ratios[0].0, 0.02);
 }
 
 #[test]
