@@ -1,12 +1,10 @@
 //! The arguments that say what a switch does with its packets: queues, classes, marks and programs.
 
-use std::collections::HashSet;
-
-use weir_hoststack::{EcnUse, Profile, Protocol};
+use weir_hoststack::{EcnUse, Protocol};
 use weir_scenario::quantity;
 use weir_switch::{
-    Allocation, AllocatorType, Depth, Discipline, PFC, PFC_FIRST_CLASS, PortFeatures, ProgramType,
-    QUEUES, QueueType, Red, SwitchFeatures,
+    Allocation, AllocatorType, Depth, Discipline, PortFeatures, ProgramType, QUEUES, QueueType,
+    Red, SwitchFeatures,
 };
 use weir_wire::plugin::Configured;
 use weir_wire::{Classes, Mtu, Rate};
@@ -68,62 +66,39 @@ pub(super) struct Logic {
 impl LogicArgs {
     /// The logic of ports with a line `rate`.
     pub(super) fn resolve(&self, rate: Option<Rate>) -> Result<Logic, Failure> {
-        let (mut allocator, mut programs) = (self.allocator, self.programs.clone());
-        match self
-            .transport
-            .and_then(|protocol| registry().switch_part(protocol))
+        let protocols = self.transport.as_slice();
+        let asked = (self.programs.iter().copied().map(Plugin::from))
+            .chain(self.allocator.map(Plugin::from))
+            .chain(self.queue.map(Plugin::from));
+        let parts = registry().switch_parts(protocols, asked);
+        let queue = parts.queue().unwrap_or(&QUEUES[0]);
+        if parts.has_pfc()
+            && let Some(cause) = registry().pfc_conflict(protocols, &[queue.as_ref().name])
         {
-            Some(Plugin::Allocator(needed)) => allocator = allocator.or(Some(needed)),
-            Some(Plugin::Program(needed)) => programs.insert(0, needed),
-            _ => {}
+            return Err(Failure::input(format!("{cause}; leave out --program pfc")));
         }
-        let mut named = HashSet::new();
-        programs.retain(|program| named.insert(program.as_ref().name));
-        // PFC comes last, so that it charges each packet as the others have left it.
-        let is_pfc = |program: &&ProgramType| program.as_ref().name == PFC.as_ref().name;
-        programs.sort_by_key(is_pfc);
-        let (has_pfc, profile) = (
-            programs.iter().any(is_pfc),
-            self.transport.map(Protocol::profile),
-        );
-        if let Some(Protocol { name, .. }) = self.transport {
-            let needs = |what| Failure::input(format!("{name} needs {what}"));
-            if rate.is_none() && (allocator.is_some() || !programs.is_empty()) {
+        let plugins = Vec::from_iter([Plugin::from(queue)].into_iter().chain(parts.plugins()));
+        let values = self.parameters.of(&plugins)?;
+        let (allocation, programs) = parts.configure(|_| values);
+        if let Some(protocol) = self.transport {
+            let needs = |what| Failure::input(format!("{} needs {what}", protocol.name));
+            if rate.is_none() && (allocation.is_some() || !programs.is_empty()) {
                 return Err(needs("the links' rate; give it with --rate"));
             }
-            if let Some(because) = profile.filter(|_| has_pfc).and_then(Profile::pfc_conflict) {
-                return Err(Failure::input(format!(
-                    "{name} cannot run under PFC: {because}; leave out --program pfc"
-                )));
-            }
-            let expects_marks =
-                profile.is_some_and(|one| one.ecn == EcnUse::Exact && !one.expects_trimming);
-            if expects_marks
-                && self.ecn_threshold.is_none()
-                && programs.iter().all(is_pfc)
-                && self.queue.is_none()
-            {
+            let profile = protocol.profile();
+            let may_mark = self.ecn_threshold.is_some()
+                || self.queue.is_some()
+                || programs.len() > usize::from(parts.has_pfc());
+            if profile.ecn == EcnUse::Exact && !profile.expects_trimming && !may_mark {
                 return Err(needs("marks; give K with --ecn-threshold, such as 20pkt"));
             }
-        }
-        let expected = self
-            .transport
-            .and_then(|protocol| registry().queue_for(protocol));
-        let queue = self.queue.or(expected).unwrap_or(&QUEUES[0]);
-        let mut plugins = vec![Plugin::from(queue)];
-        plugins.extend(allocator.map(Plugin::from));
-        plugins.extend(programs.iter().copied().map(Plugin::from));
-        let mut values = self.parameters.of(&plugins)?;
-        if has_pfc && values.get(&PFC_FIRST_CLASS).is_none() {
-            let spared = profile.is_some_and(|profile| profile.control_class);
-            values = values.with(&PFC_FIRST_CLASS, Some(spared.into()));
         }
         let discipline = queue.configure(values);
         Ok(Logic {
             ecn_threshold: self.ecn_threshold,
             discipline,
-            allocation: allocator.map(|allocator| allocator.configure(values)),
-            programs: Vec::from_iter(programs.iter().map(|one| Configured::new(*one, values))),
+            allocation,
+            programs,
             port: self.port(discipline)?,
         })
     }

@@ -28,7 +28,7 @@ pub use plan::{
     Change, Coflow, Event, Incast, LinuxHost, Measure, Plan, PlannedFlow, PlannedTransport, Stages,
     Trigger, Triggers,
 };
-pub use registry::{Plugin, Registry};
+pub use registry::{Plugin, Registry, SwitchParts};
 pub use resolved::{Input, Resolved};
 pub use scenario::Scenario;
 pub use weir_input::{Error, Invalid, quantity};

@@ -134,13 +134,8 @@ impl Mix {
         })
     }
 
-    /// The allocator and the programs that the protocols need.
-    pub(crate) fn switch_parts(&self, registry: &Registry) -> Vec<Plugin> {
-        let parts = self
-            .0
-            .iter()
-            .map(|member| registry.switch_part(member.protocol));
-        parts.flatten().collect()
+    pub(crate) fn protocols(&self) -> Vec<&'static Protocol> {
+        self.0.iter().map(|member| member.protocol).collect()
     }
 
     /// The classes that the traffic and its protocols use.

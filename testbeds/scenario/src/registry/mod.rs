@@ -2,6 +2,7 @@
 
 mod check;
 mod parameters;
+mod switch_parts;
 
 use std::fmt;
 
@@ -10,6 +11,8 @@ use weir_schedulers::coflow::{SCHEDULERS, SchedulerType};
 use weir_switch::{ALLOCATORS, AllocatorType, BALANCERS, PROGRAMS, ProgramType, QUEUES, QueueType};
 use weir_wire::plugin::About;
 
+pub use self::switch_parts::SwitchParts;
+pub(crate) use self::switch_parts::is_pfc;
 use crate::Invalid;
 
 /// Everything that scenarios and commands can name: what is built in, and a program's own.

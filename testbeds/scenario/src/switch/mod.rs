@@ -66,30 +66,15 @@ impl SwitchSettings {
         let alpha = table.or("shared_alpha", &(1.0 / 64.0..=64.0), 1.0)?;
         let (balance, balancer) = balance(table, registry)?;
 
-        let mut parts = mix.switch_parts(registry);
-        parts.extend(
-            table
-                .optional("programs", &Programs(registry))?
-                .unwrap_or_default(),
-        );
-        parts.extend(balancer);
-        pfc::add(table, mix, &mut parts)?;
-        let names = Vec::from_iter(parts.iter().map(|part| part.about().name));
+        let mut asked = (table.optional("programs", &Programs(registry))?).unwrap_or_default();
+        asked.extend(balancer);
+        pfc::add(table, mix, &mut asked)?;
+        let parts = registry.switch_parts(&mix.protocols(), asked);
+        let names = Vec::from_iter(parts.plugins().map(|part| part.about().name));
         let is_part =
             |plugin: Plugin| plugin.section() == "switch" && !matches!(plugin, Plugin::Queue(_));
         let given = registry.read(table, is_part, &names)?;
-        let (mut allocation, mut programs) = (None, Vec::new());
-        for part in parts {
-            let values = given.of(&part.about());
-            match part {
-                Plugin::Allocator(allocator) => allocation = Some(allocator.configure(values)),
-                Plugin::Program(program) | Plugin::Balancer(program) => {
-                    let program = pfc::configure(program, values, mix);
-                    programs.extend((!programs.contains(&program)).then_some(program));
-                }
-                _ => {}
-            }
-        }
+        let (allocation, programs) = parts.configure(|about| given.of(about));
         let settings = Self {
             mtu: network.mtu(),
             // In format 1, every port had the defaults of the slowest.

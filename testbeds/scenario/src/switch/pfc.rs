@@ -1,7 +1,7 @@
 //! `switch.pfc`: whether switches pause their neighbours, and what that makes of other settings.
 
 use weir_switch::{PFC, PFC_FIRST_CLASS, ProgramType, QueueKind, pfc_pool};
-use weir_wire::plugin::{Configured, Values};
+use weir_wire::plugin::Configured;
 use weir_wire::{Bytes, Span};
 
 use super::SwitchSettings;
@@ -9,35 +9,19 @@ use super::port::{full_frames, packets};
 use crate::document::{Boolean, Table};
 use crate::mix::Mix;
 use crate::network::Network;
+use crate::registry::is_pfc;
 use crate::{Error, Plan, Plugin, Registry};
 
-fn is_pfc(name: &str) -> bool {
-    name == PFC.as_ref().name
-}
-
-/// Adds PFC to the switches' `parts` if it is wanted. It comes last, so that it charges each packet
-/// as the other programs have left it.
-pub(super) fn add(table: &mut Table, mix: &Mix, parts: &mut Vec<Plugin>) -> Result<(), Error> {
-    let is_listed = parts.iter().any(|part| is_pfc(part.about().name));
+/// Adds PFC to the `asked` programs if it is wanted, and takes it out if not.
+pub(super) fn add(table: &mut Table, mix: &Mix, asked: &mut Vec<Plugin>) -> Result<(), Error> {
+    let is_listed = asked.iter().any(|part| is_pfc(part.about().name));
     let is_on = match is_listed || !mix.all(|profile| !profile.lossless) {
         true => table.or("pfc", &Boolean, true)?,
         false => table.optional("pfc", &Boolean)?.unwrap_or(false),
     };
-    parts.retain(|part| !is_pfc(part.about().name));
-    parts.extend(is_on.then_some(Plugin::Program(&PFC)));
+    asked.retain(|part| !is_pfc(part.about().name));
+    asked.extend(is_on.then_some(Plugin::Program(&PFC)));
     Ok(())
-}
-
-/// `program` with its `values`. PFC's leave the control class unpaused, unless they say otherwise.
-pub(super) fn configure(
-    program: &'static ProgramType,
-    mut values: Values,
-    mix: &Mix,
-) -> Configured<ProgramType> {
-    if is_pfc(program.as_ref().name) && values.get(&PFC_FIRST_CLASS).is_none() {
-        values = values.with(&PFC_FIRST_CLASS, Some(mix.data_class().number().into()));
-    }
-    Configured::new(program, values)
 }
 
 impl SwitchSettings {
@@ -52,19 +36,14 @@ impl SwitchSettings {
             self.ports()
                 .map(|port| QueueKind::from(port.discipline).to_string()),
         );
-        for profile in registry.protocols().map(|protocol| protocol.profile()) {
-            let name = profile.about.name;
-            if let Some(because) = profile.pfc_conflict().filter(|_| self.pfc().is_some())
-                && (!mix.all(|used| used.about.name != name)
-                    || queues.iter().any(|queue| profile.queue == Some(queue)))
-            {
-                return Err(table.place("pfc").error(
-                    format!("{name} cannot run under PFC: {because}"),
-                    "set switch.pfc = false, or choose another transport and queue",
-                ));
-            }
+        let queues = Vec::from_iter(queues.iter().map(String::as_str));
+        match (self.pfc()).and_then(|_| registry.pfc_conflict(&mix.protocols(), &queues)) {
+            Some(cause) => Err(table.place("pfc").error(
+                cause,
+                "set switch.pfc = false, or choose another transport and queue",
+            )),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     pub(super) fn pfc(&self) -> Option<&Configured<ProgramType>> {
