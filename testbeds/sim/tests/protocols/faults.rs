@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use weir_scenario::records::Status;
 
-use crate::{Run, TRANSPORTS, assert_near};
+use crate::{Run, aim, assert_near, climbs_slowly, transports};
 
 const FABRIC: &str = r#"
 [topology]
@@ -56,27 +56,29 @@ fn assert_conserved(run: &Run) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(400))]
+    #![proptest_config(ProptestConfig::with_cases(800))]
 
     #[test]
     fn every_flow_ends_and_every_rate_returns(
-        kind in prop::sample::select(&TRANSPORTS[..]),
+        kind in prop::sample::select(transports()),
         seed: u32,
         handshake: bool,
+        rack: bool,
         faults in prop::array::uniform3(prop::sample::select(&[0.0, 0.005, 0.03][..])),
     ) {
         let [loss, duplicate, reorder] = faults;
         let run = Run::text(FABRIC, &format!(
             "duration=200s seed={seed} transport.kind={kind} transport.handshake={handshake} \
-             transport.min_rto=1ms topology.loss={loss} topology.duplicate={duplicate} \
-             topology.reorder={reorder} topology.reorder_delay=300us"
+             transport.rack={rack} transport.min_rto=1ms topology.loss={loss} \
+             topology.duplicate={duplicate} topology.reorder={reorder} topology.reorder_delay=300us"
         ));
         prop_assert_eq!(run.summary.flows.completed, 55);
         for (planned, record) in run.plan.flows.iter().zip(&run.records.flows) {
             prop_assert_eq!(Some(record.acked), planned.bytes);
         }
         assert_nothing_allocated(&run);
-        if duplicate == 0.0 {
+        // A switch makes its pause frames itself.
+        if duplicate == 0.0 && run.details.pauses.iter().all(|class| class.count == 0) {
             assert_conserved(&run);
         }
     }
@@ -125,9 +127,13 @@ fn the_link_passes_on_when_a_sender_vanishes() {
         delay = "25us"
         failure = [{ a = "h1", b = "s0", at = "10ms" }]
     "#;
-    for kind in TRANSPORTS {
-        let run = Run::text(toml, &format!("transport.kind={kind}"));
-        assert_near(kind, run.wire_rates()[1], 1000.0, 0.05);
+    for kind in transports() {
+        let later = match climbs_slowly(kind) {
+            true => "warmup=200ms duration=230ms",
+            false => "",
+        };
+        let run = Run::text(toml, &format!("transport.kind={kind} {later}"));
+        assert_near(kind, run.wire_rates()[1], 1000.0 * aim(kind, 1500.0), 0.05);
     }
 }
 
@@ -144,13 +150,14 @@ fn flows_move_to_the_other_spine_when_a_link_fails() {
         delay = "10us"
         failure = [{ a = "s0", b = "s2", at = "3ms" }]
     "#;
-    for kind in TRANSPORTS {
+    for kind in transports() {
         let mut lost = 0;
         for seed in 1..=5 {
             let run = Run::text(toml, &format!("transport.kind={kind} seed={seed}"));
             // All six through one link need 51 ms.
+            let most = if climbs_slowly(kind) { 131.0 } else { 80.0 };
             assert!(
-                run.ends()[5] < 80.0,
+                run.ends()[5] < most,
                 "{kind}, seed {seed}: {:?}",
                 run.ends()
             );
@@ -162,7 +169,7 @@ fn flows_move_to_the_other_spine_when_a_link_fails() {
 
 #[test]
 fn a_run_ends_even_if_no_packet_gets_through() {
-    for kind in TRANSPORTS {
+    for kind in transports() {
         let overrides = format!(
             "transport.kind={kind} topology.loss=0.99 traffic.0.from=h1 traffic.0.bytes=100MB transport.rto=60s"
         );

@@ -3,6 +3,7 @@
 //!
 //! ```sh
 //! WEIR_CASES=0..1000 cargo test --workspace --test protocols invariants
+//! WEIR_CASES=0..100 WEIR_TRANSPORTS=homa cargo test --workspace --test protocols invariants
 //! ```
 //!
 //! `tests/cli/measure/agreement.rs` holds plots to the summary over the same range.
@@ -14,15 +15,12 @@ use weir_hoststack::Protocol;
 use weir_switch::Depth;
 use weir_wire::{Bytes, Random, Rate, Span};
 
-use crate::modern::MODERN;
-use crate::receiver_driven::RECEIVER_DRIVEN;
-use crate::{Run, TRANSPORTS, wire_bits};
+use crate::{Run, transports, wire_bits};
 
+/// The transports form groups of nine, whose members take the cases in turn.
+const GROUP: usize = 9;
 const USUAL_CASES: Range<u64> = 0..45;
-/// These are drawn a second time, for the modern transports.
-const USUAL_MODERN_CASES: Range<u64> = 0..21;
-/// And these a third time, for the receiver-driven ones.
-const USUAL_RECEIVER_CASES: Range<u64> = 0..16;
+const USUAL_CASES_OF_LATER_GROUPS: Range<u64> = 0..21;
 const MBPS: [u64; 8] = [1, 10, 100, 1_000, 10_000, 40_000, 100_000, 400_000];
 
 /// Flows through one bottleneck.
@@ -55,13 +53,13 @@ pub(crate) fn log_uniform(random: &mut Random, least: f64, most: f64) -> f64 {
 }
 
 impl Case {
-    fn draw(seed: u64) -> Self {
+    fn draw(seed: u64, kind: &'static str) -> Self {
         let mut random = Random::new(seed, "invariants", 0);
         let flows = log_uniform(&mut random, 1.0, 2000.0).min(1000.0) as u64;
         let mbps = MBPS[random.below(8) as usize];
         Self {
             seed,
-            kind: TRANSPORTS[seed as usize % TRANSPORTS.len()],
+            kind,
             rate: Rate::from_mbps(mbps),
             shape: match random.below(4) {
                 0 => Shape::Dumbbell(Rate::from_mbps(mbps)),
@@ -87,11 +85,19 @@ impl Case {
         self.rate.time_for(Bytes((frames * 1538.0) as u64))
     }
 
+    /// The delay of the links there and back, in frames.
+    fn round_delay(&self) -> f64 {
+        match self.shape {
+            Shape::Star => 4.0 * self.delay,
+            Shape::Dumbbell(_) => 6.0 * self.delay,
+        }
+    }
+
     /// The frames that the idle path holds.
     fn bdp(&self) -> f64 {
         match self.shape {
-            Shape::Star => 4.0 * self.delay + 3.0,
-            Shape::Dumbbell(_) => 6.0 * self.delay + 4.0,
+            Shape::Star => self.round_delay() + 3.0,
+            Shape::Dumbbell(_) => self.round_delay() + 4.0,
         }
     }
 
@@ -99,13 +105,17 @@ impl Case {
         matches!(self.shape, Shape::Dumbbell(edge) if self.senders > 1 || edge > self.rate)
     }
 
+    /// The rate of the hosts' links over the bottleneck's.
+    fn speedup(&self) -> f64 {
+        match self.shape {
+            Shape::Star => 1.0,
+            Shape::Dumbbell(edge) => edge.as_bps() as f64 / self.rate.as_bps() as f64,
+        }
+    }
+
     /// The frames that all flows send in a round trip at the rate of their hosts' links.
     fn first_windows(&self) -> f64 {
-        let speedup = match self.shape {
-            Shape::Star => 1,
-            Shape::Dumbbell(edge) => edge.as_bps() / self.rate.as_bps(),
-        };
-        (self.flows * speedup) as f64 * self.bdp()
+        self.flows as f64 * self.speedup() * self.bdp()
     }
 
     /// No less than the buffer, in frames.
@@ -172,6 +182,55 @@ impl Case {
         assert!(run.summary.goodput_bps <= self.rate.as_bps(), "{case}");
     }
 
+    /// The share of the link that long flows have filled after the warm-up.
+    fn fill(&self, run: &Run) -> f64 {
+        // Such a core passes random packets of each of NDP's windows, and goodput counts no more
+        // than is in order. That lags by the windows, which here is not negligible.
+        if self.kind == "ndp"
+            && self.overloads_the_core()
+            && self.first_windows() > 0.1 * self.warmup()
+        {
+            return self.arrived_share(run);
+        }
+        run.wire_rates().iter().sum::<f64>() * 1e6 / self.rate.as_bps() as f64
+    }
+
+    /// The share of the link that went to payload which arrived for the first time, in order or not.
+    fn arrived_share(&self, run: &Run) -> f64 {
+        let gained = (0..run.plan.flows.len()).map(|flow| {
+            let arrivals = run.details.arrivals_of(flow);
+            let by = |time| {
+                arrivals
+                    .iter()
+                    .rfind(|arrival| arrival.at.elapsed() <= time)
+            };
+            let [before, after] = [run.plan.warmup, run.records.end.elapsed()]
+                .map(|time| by(time).map_or(Bytes::ZERO, |arrival| arrival.bytes));
+            after - before
+        });
+        let seconds = (run.records.end.elapsed() - run.plan.warmup).as_secs_f64();
+        wire_bits(gained.sum()) / seconds / self.rate.as_bps() as f64
+    }
+
+    /// The mean share of the link while TIMELY's flows climb back from a cut.
+    ///
+    /// Together they rise by s of the link in a round, so the queue reaches Tlow, 1.5 RTTs, with a
+    /// gradient of √(3s). Two rounds cut by that. A round lasts an RTT, or until a flow's next packet.
+    fn timelys_climb(&self) -> f64 {
+        let (flows, step) = (self.flows as f64, self.speedup() / 1000.0);
+        let gradient = (3.0 * 5.0 * step * flows).sqrt();
+        let left = (1.0 - 0.8 * gradient).max(0.0).powi(2) * (1.0 + gradient);
+        let (mut rate, mut rises) = ((left / flows).max(step), 0);
+        let (mut sent, mut time) = (0.0, 0.0);
+        while flows * rate < 1.0 {
+            let round = self.bdp().max(1.0 / rate);
+            (sent, time) = (sent + flows * rate * round, time + round);
+            rate += if rises < 5 { step } else { 5.0 * step };
+            rises += 1;
+        }
+        if rises == 0 { 1.0 } else { sent / time }
+    }
+
     /// The share of the link that long flows fill. `docs/protocols.md`,
     /// `docs/modern-transports.md` and `docs/receiver-driven.md` have the exceptions.
     fn least_fill(&self) -> f64 {
@@ -198,34 +257,31 @@ impl Case {
             "pdq" if self.flows as f64 > 50.0 * self.bdp() => {
                 0.8 * (1.0 - self.flows as f64 * 110.0 / (50.0 * self.bdp() * 1538.0))
             }
-            // It starts at line rate, and then has first windows to repair and to regrow.
-            "swift" if is_shallow => 0.15,
-            "swift"
-                if !self.handshake
-                    && self.flows as f64 * self.bdp() > 10.0 * self.most_queued() =>
-            {
-                0.4
-            }
-            // The steps of many flows add up to a steep gradient, which cuts them all to nothing.
-            "timely" if self.flows > 2 => 0.25,
+            "timely" => 0.8 * self.timelys_climb(),
             // It aims at 95%, and its header takes 4% more than TCP's.
             "hpcc" => 0.75,
-            // A third of such a buffer cannot hold its bursts, nor the rest their headers.
-            "nscc" if is_shallow && self.flows < 8 => 0.1,
-            // No window is under a packet. Where those are too many, ten headers go with each frame.
-            "nscc" if self.flows as f64 > 2.0 * self.bdp() || is_shallow => 0.55,
-            // Senders whose credits are all lost go on asking, and their requests are not limited.
-            "expresspass"
-                if self.overloads_the_core() && self.flows as f64 > 100.0 * self.bdp() =>
-            {
-                0.7
+            // Its window is 1.5 BDP of the faster link, and such a buffer drops the headers of that
+            // burst. So each flow uses the link for 1.5 RTTs, and then waits 7 for its timeout.
+            "nscc" if is_shallow && self.speedup() > 1.0 => {
+                let busy = self.flows as f64 * 1.5 / (1.5 + 7.0);
+                0.95 * trimmed_share(98.0, f64::MAX) * busy.min(1.0)
             }
-            // Receivers ask for what their own links carry, and know nothing of the core. NDP then
-            // fills it with headers, and Homa waits for timeouts.
-            "ndp" | "homa" if self.overloads_the_core() => 0.5,
+            // No window is under a packet, and a trimmed one is back after the links' delay.
+            "nscc" => (0.95 * trimmed_share(98.0, self.flows as f64 / self.round_delay())).min(0.8),
+            // Each receiver pulls what its own link carries, and knows nothing of the core.
+            "ndp" if self.overloads_the_core() => {
+                (0.95 * trimmed_share(94.0, self.senders as f64 * self.speedup())).min(0.8)
+            }
             _ => 0.8,
         }
     }
+}
+
+/// Data's share of a trimming port that is offered `load` times its rate. Each packet that does not
+/// fit takes a `header` of so many bytes, but at most ten of those go with each frame.
+fn trimmed_share(header: f64, load: f64) -> f64 {
+    let share = (1538.0 - load * header) / (1538.0 - header);
+    share.max(1538.0 / (1538.0 + 10.0 * header))
 }
 
 pub(crate) fn asked_cases() -> Option<Range<u64>> {
@@ -237,30 +293,27 @@ pub(crate) fn asked_cases() -> Option<Range<u64>> {
     asked.map(|text| range(text).expect("WEIR_CASES is a count, or a range as 5..9"))
 }
 
-fn cases() -> impl Iterator<Item = Case> {
-    let asked = asked_cases();
-    let modern = |seed| Case {
-        kind: MODERN[seed as usize % MODERN.len()],
-        ..Case::draw(seed)
-    };
-    let modern = asked.clone().unwrap_or(USUAL_MODERN_CASES).map(modern);
-    let driven = |seed| Case {
-        kind: RECEIVER_DRIVEN[seed as usize % RECEIVER_DRIVEN.len()],
-        ..Case::draw(seed)
-    };
-    let driven = asked.clone().unwrap_or(USUAL_RECEIVER_CASES).map(driven);
-    asked
-        .unwrap_or(USUAL_CASES)
-        .map(Case::draw)
-        .chain(modern)
-        .chain(driven)
+fn cases_among(asked: Option<Range<u64>>) -> Vec<Case> {
+    let (kinds, mut cases) = (transports(), Vec::new());
+    let mut usual = USUAL_CASES;
+    for group in kinds.chunks(GROUP) {
+        let seeds = std::mem::replace(&mut usual, USUAL_CASES_OF_LATER_GROUPS);
+        let draw = |seed| Case::draw(seed, group[seed as usize % group.len()]);
+        cases.extend(asked.clone().unwrap_or(seeds).map(draw));
+    }
+    cases
+}
+
+fn cases() -> Vec<Case> {
+    cases_among(asked_cases())
 }
 
 #[test]
 fn the_usual_cases_reach_every_transport_and_rate_and_both_ends_of_the_counts() {
-    let drawn = |of: fn(Case) -> u64| BTreeSet::from_iter(USUAL_CASES.map(Case::draw).map(of));
-    let kinds = BTreeSet::from_iter(USUAL_CASES.map(|seed| Case::draw(seed).kind));
-    assert_eq!(kinds, TRANSPORTS.into());
+    let cases = cases_among(None);
+    let drawn = |of: fn(&Case) -> u64| BTreeSet::from_iter(cases.iter().map(of));
+    let kinds = BTreeSet::from_iter(cases.iter().map(|case| case.kind));
+    assert_eq!(kinds, BTreeSet::from_iter(transports()));
     assert_eq!(drawn(|case| case.rate.as_bps() / 1_000_000), MBPS.into());
     assert!(drawn(|case| case.flows).is_superset(&[1, 1000].into()));
     let buffers = drawn(|case| case.buffer.map_or(0, |frames| frames.ilog10().into()));
@@ -289,19 +342,11 @@ fn every_sized_flow_ends() {
 fn long_flows_fill_their_bottleneck() {
     let mut faults = Vec::new();
     for case in cases() {
-        // Such a core passes random packets of each window, and only those in order are counted.
-        if case.kind == "ndp" && case.overloads_the_core() && case.first_windows() > case.warmup() {
-            println!(
-                "skipped case {}: NDP's first windows outlast the warm-up",
-                case.seed
-            );
-            continue;
-        }
         let warmup = case.time(case.warmup());
         let (warmup, duration) = (warmup.as_picos(), (warmup * 2).as_picos());
         let settings = format!("warmup = '{warmup}ps'\nduration = '{duration}ps'");
         let (run, text) = case.run(&settings, "kind = 'long'");
-        let filled = run.wire_rates().iter().sum::<f64>() * 1e6 / case.rate.as_bps() as f64;
+        let filled = case.fill(&run);
         if filled < case.least_fill() {
             faults.push(format!(
                 "{text}\n# filled {filled:.2}, with a BDP of {:.0}",

@@ -1,6 +1,6 @@
 //! Every transport on links of any MTU and rate, and on fabrics whose links differ.
 
-use crate::{Run, TRANSPORTS, assert_near};
+use crate::{Run, aim, assert_near, climbs_slowly, transports};
 
 const PAIR: &str = r#"
 topology = { kind = "star", hosts = 3, rate = "10Gbps", delay = "5us", jitter = "0ns" }
@@ -14,9 +14,18 @@ fn efficiency(run: &Run, bytes_each: f64, bps: f64) -> f64 {
     2.0 * bytes_each * 8.0 / bps / (run.ends()[1] / 1e3)
 }
 
+fn least_efficiency(transport: &str, mtu: f64, bytes: f64) -> f64 {
+    // Each of TIMELY's steps waits for a packet. From the least rate, two flows need 3,300 frames.
+    let frames = bytes / mtu;
+    match climbs_slowly(transport) {
+        true => (0.9 * frames / (frames + 3300.0)).min(0.5),
+        false => 0.9 * aim(transport, mtu),
+    }
+}
+
 #[test]
 fn every_transport_fills_its_frames_and_the_link_at_any_mtu() {
-    for transport in TRANSPORTS {
+    for transport in transports() {
         for mtu in [576.0, 4096.0, 9000.0] {
             let case = format!("transport.kind={transport} topology.mtu={mtu}");
             let run = Run::text(PAIR, &case);
@@ -25,7 +34,8 @@ fn every_transport_fills_its_frames_and_the_link_at_any_mtu() {
             assert!(mean <= mtu + 38.0 && mean > mtu / 2.0, "{case}: {mean}");
             let most = (mtu - 52.0) / (mtu + 38.0);
             let reached = efficiency(&run, 1e7, 1e10) / most;
-            assert!((0.9..=1.0).contains(&reached), "{case}: {reached}");
+            let expected = least_efficiency(transport, mtu, 2e7)..=1.0;
+            assert!(expected.contains(&reached), "{case}: {reached}");
         }
     }
 }
@@ -56,7 +66,7 @@ fn a_lone_flow_takes_exactly_its_frames_time() {
 fn every_transport_fills_a_link_of_1600_gigabits() {
     let fabric = "topology.kind=dumbbell topology.hosts=8 topology.rate=400G topology.core_rate=1.6T \
                   traffic.0.from=h0..h3 traffic.0.to=h4..h7";
-    for transport in TRANSPORTS {
+    for transport in transports() {
         // D3's header limits the rate of one flow, so it takes four to fill the link.
         let (shape, flows) = match transport {
             "d3" => (fabric, 4.0),
@@ -68,7 +78,8 @@ fn every_transport_fills_a_link_of_1600_gigabits() {
         let run = Run::text(PAIR, &sets);
         let least = flows * 2e8 * 8.0 * 9038.0 / 8948.0 / 1.6e12 * 1e3;
         let reached = least / run.ends().last().unwrap();
-        assert!((0.9..=1.0).contains(&reached), "{transport}: {reached}");
+        let expected = least_efficiency(transport, 9000.0, flows * 2e8)..=1.0;
+        assert!(expected.contains(&reached), "{transport}: {reached}");
     }
 }
 

@@ -28,17 +28,42 @@ use std::path::Path;
 
 use weir_report::summary::PortSummary;
 use weir_report::{Report, Summary};
-use weir_scenario::records::{Records, Status};
-use weir_scenario::{Plan, Scenario};
+use weir_scenario::records::{Details, Measurements, Records, Status};
+use weir_scenario::{Plan, Registry, Scenario};
 use weir_wire::Bytes;
 
-const TRANSPORTS: [&str; 9] = [
-    "reno", "dctcp", "d2tcp", "l2dct", "pfabric", "rcp", "d3", "pdq", "baraat",
-];
+/// Every transport of the registry, or those that `WEIR_TRANSPORTS` names, as in `ndp,homa`.
+fn transports() -> Vec<&'static str> {
+    let registry = Registry::new();
+    let named = |name: &str| registry.protocol(name).unwrap().name;
+    match std::env::var("WEIR_TRANSPORTS") {
+        Ok(names) => names.split(',').map(named).collect(),
+        Err(_) => registry.protocols().map(|protocol| protocol.name).collect(),
+    }
+}
+
+/// The share of plain TCP's goodput at which a transport aims, on links of this `mtu`.
+fn aim(kind: &str, mtu: f64) -> f64 {
+    match kind {
+        // η, and a header of 68 B in place of timestamps.
+        "hpcc" => 0.95 * (mtu - 108.0) / (mtu - 52.0),
+        "ictcp" => 0.9,
+        // A credit takes 94 B.
+        "expresspass" => (mtu + 38.0) / (mtu + 38.0 + 94.0),
+        _ => 1.0,
+    }
+}
+
+/// These may cut their rate to next to nothing, and regain it by steps of a thousandth of the link
+/// or less. Such a climb outlasts a short run, and uses half of the link on average.
+fn climbs_slowly(kind: &str) -> bool {
+    matches!(kind, "timely" | "dcqcn")
+}
 
 struct Run {
     plan: Plan,
     records: Records,
+    details: Details,
     summary: Summary,
 }
 
@@ -61,26 +86,34 @@ impl Run {
 
     fn of(scenario: Result<Scenario, weir_scenario::Error>) -> Self {
         Self::on(scenario, |plan| {
-            weir_sim::run(plan, None, |_| ControlFlow::Continue(())).unwrap()
+            weir_sim::measure(plan, None, |_| ControlFlow::Continue(())).unwrap()
         })
     }
 
     fn fluid(scenario: Result<Scenario, weir_scenario::Error>) -> Self {
         Self::on(scenario, |plan| {
-            weir_sim::fluid::run(plan, |_| ControlFlow::Continue(())).unwrap()
+            let mut measured = Measurements::default();
+            measured.records = weir_sim::fluid::run(plan, |_| ControlFlow::Continue(())).unwrap();
+            measured
         })
     }
 
-    fn on(scenario: Result<Scenario, weir_scenario::Error>, target: fn(&Plan) -> Records) -> Self {
+    fn on(
+        scenario: Result<Scenario, weir_scenario::Error>,
+        target: fn(&Plan) -> Measurements,
+    ) -> Self {
         let plan = scenario
             .and_then(|s| s.plan())
             .unwrap_or_else(|error| panic!("{error}"));
-        let records = target(&plan);
+        let Measurements {
+            records, details, ..
+        } = target(&plan);
         let summary = Report::new(&plan, &records).summary().clone();
         assert!(summary.valid);
         Self {
             plan,
             records,
+            details,
             summary,
         }
     }

@@ -8,9 +8,7 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use crate::modern::MODERN;
-use crate::receiver_driven::RECEIVER_DRIVEN;
-use crate::{Run, TRANSPORTS};
+use crate::Run;
 
 const STAR: &str = r#"
 seed = 1
@@ -69,7 +67,10 @@ fn figures(run: &Run) -> String {
 
 fn table() -> String {
     let mut table = String::from(HEADING);
-    for kind in TRANSPORTS.into_iter().chain(MODERN).chain(RECEIVER_DRIVEN) {
+    for kind in weir_hoststack::PROTOCOLS
+        .iter()
+        .map(|protocol| protocol.name)
+    {
         for (workload, traffic) in WORKLOADS {
             for loss in ["0%", "1%"] {
                 for buffer in ["32pkt", "256pkt"] {

@@ -1,6 +1,6 @@
 //! Reno and DCTCP, and what holds for every transport.
 
-use crate::{Run, TRANSPORTS, assert_near};
+use crate::{Run, assert_near, transports};
 
 #[test]
 fn dctcp_fills_the_link_with_a_queue_near_k() {
@@ -79,7 +79,7 @@ fn a_lone_flow_has_a_slowdown_of_one() {
 
 #[test]
 fn a_seed_decides_every_result() {
-    for kind in TRANSPORTS {
+    for kind in transports() {
         let run = |seed| {
             let overrides =
                 format!("transport.kind={kind} traffic.0.flows=40 topology.loss=0.001 seed={seed}");

@@ -4,7 +4,7 @@ use weir_scenario::records::Status;
 use weir_scenario::{Error, Scenario};
 use weir_wire::{Span, Time};
 
-use crate::{Run, TRANSPORTS, split};
+use crate::{Run, split, transports};
 
 /// In which the smallest frame crosses a link: 84 B at 10 Gb/s, and the delay.
 const LAG: Span = Span::from_picos(2_067_200);
@@ -42,7 +42,11 @@ const CHAIN: &str = "0->1 start 0 size 50000 send_done_trigger 1
 
 #[test]
 fn a_trigger_starts_its_flows_at_once_on_its_own_host_and_a_crossing_later_elsewhere() {
-    let transports = TRANSPORTS.map(|name| format!("transport.kind={name}"));
+    let transports = Vec::from_iter(
+        transports()
+            .iter()
+            .map(|name| format!("transport.kind={name}")),
+    );
     let others = [
         "transport.handshake=true",
         "transport.handshake=false",

@@ -32,6 +32,7 @@ fn run(toml: &str, overrides: &str) -> Run {
     let (summary, records) = (report.summary().clone(), measured.records.clone());
     assert!(summary.valid);
     Run {
+        details: measured.details,
         plan,
         records,
         summary,

@@ -1,17 +1,14 @@
-//! What holds for each of them.
+//! The defaults, the balancers under faults, and refusals. `faults.rs`, `links.rs` and
+//! `invariants.rs` have the rest of what holds for every transport.
 
 use std::path::Path;
 
 use weir_scenario::Scenario;
 use weir_wire::{Bytes, Rate};
 
-use super::MODERN;
-use crate::receiver_driven::RECEIVER_DRIVEN;
-use crate::{Run, split};
+use crate::{Run, split, transports};
 
-fn kinds() -> impl Iterator<Item = &'static str> {
-    MODERN.into_iter().chain(RECEIVER_DRIVEN)
-}
+const BALANCERS: [&str; 2] = ["switch.balance=flowlet", "switch.balance=adaptive"];
 
 const FABRIC: &str = r#"
 topology = { kind = "leaf-spine", leaves = 2, hosts_per_leaf = 3, spines = 2, rate = "1Gbps", delay = "10us" }
@@ -22,33 +19,8 @@ traffic = [
 "#;
 
 #[test]
-fn every_flow_ends_under_loss_duplication_and_reordering() {
-    for kind in kinds() {
-        for seed in 0..32 {
-            let [loss, duplicate, reorder, rack, handshake] =
-                [1, 2, 4, 8, 16].map(|bit| seed & bit != 0);
-            let [loss, duplicate, reorder] =
-                [loss, duplicate, reorder].map(|is_on| if is_on { 0.03 } else { 0.0 });
-            let case = format!(
-                "seed={seed} transport.kind={kind} transport.handshake={handshake} \
-                 transport.rack={rack} transport.min_rto=1ms topology.loss={loss} \
-                 topology.duplicate={duplicate} topology.reorder={reorder} \
-                 topology.reorder_delay=300us"
-            );
-            let run = Run::text(FABRIC, &case);
-            assert_eq!(run.summary.flows.completed, 55, "{case}");
-            for (planned, record) in run.plan.flows.iter().zip(&run.records.flows) {
-                assert_eq!(Some(record.acked), planned.bytes, "{case}");
-            }
-        }
-    }
-}
-
-#[test]
-fn a_seed_decides_every_result() {
-    let kinds = kinds().map(|kind| format!("transport.kind={kind}"));
-    let balancers = ["flowlet", "adaptive"].map(|name| format!("switch.balance={name}"));
-    for choice in kinds.chain(balancers) {
+fn a_seed_decides_every_result_of_a_balancer() {
+    for choice in BALANCERS {
         let run = || Run::text(FABRIC, &format!("{choice} topology.loss=0.01")).records;
         let (first, again) = (run(), run());
         assert_eq!((first.flows, first.ports), (again.flows, again.ports));
@@ -82,7 +54,8 @@ fn the_defaults_fill_a_link_of_any_rate_and_mtu() {
         (100, 3, 1500),
         (400, 2, 4096),
     ];
-    for kind in kinds() {
+    // CUBIC is the first of the modern ones.
+    for kind in transports().into_iter().skip_while(|&kind| kind != "cubic") {
         for (gbps, micros, mtu) in links {
             let warmup = Rate::from_gbps(gbps)
                 .time_for(Bytes(20_000 * mtu))
@@ -101,29 +74,7 @@ fn the_defaults_fill_a_link_of_any_rate_and_mtu() {
 }
 
 #[test]
-fn the_link_passes_on_when_a_sender_vanishes() {
-    let toml = r#"
-        duration = "100ms"
-        warmup = "70ms"
-        traffic = [{ kind = "long", from = "h1..h2", to = "h0" }]
-        [topology]
-        kind = "star"
-        hosts = 3
-        rate = "1Gbps"
-        delay = "50us"
-        failure = [{ a = "h1", b = "s0", at = "10ms" }]"#;
-    for kind in kinds() {
-        let run = Run::text(toml, &format!("transport.kind={kind}"));
-        let utilization = run.port("s0:h0").utilization;
-        assert!(
-            utilization > least_utilization(kind),
-            "{kind}: {utilization}"
-        );
-    }
-}
-
-#[test]
-fn flows_move_to_the_other_spine_when_a_link_fails() {
+fn a_balancer_moves_flows_to_the_other_spine_when_a_link_fails() {
     let toml = r#"
         traffic = [{ kind = "flow", from = ["h0", "h1", "h2", "h0", "h1", "h2"], to = ["h3", "h4", "h5", "h4", "h5", "h3"], bytes = "1MB" }]
         [topology]
@@ -134,10 +85,8 @@ fn flows_move_to_the_other_spine_when_a_link_fails() {
         rate = "1Gbps"
         delay = "10us"
         failure = [{ a = "s0", b = "s2", at = "3ms" }]"#;
-    let kinds = kinds().map(|kind| format!("transport.kind={kind}"));
-    let balancers = ["flowlet", "adaptive"].map(|name| format!("switch.balance={name}"));
-    for choice in kinds.chain(balancers) {
-        let run = Run::text(toml, &choice);
+    for choice in BALANCERS {
+        let run = Run::text(toml, choice);
         // All six through one link need 51 ms.
         assert!(run.ends()[5] < 100.0, "{choice}: {:?}", run.ends());
         let sent = |port| run.port(port).tx_packets;

@@ -13,18 +13,6 @@ mod xcp;
 
 use crate::Run;
 
-pub(crate) const MODERN: [&str; 9] = [
-    "cubic",
-    "swift",
-    "timely",
-    "hpcc",
-    "pias",
-    "xcp",
-    "ictcp",
-    "line-rate",
-    "dcqcn",
-];
-
 /// Long flows into `s0:h0`, over a path that holds 100 frames. The buffer never fills.
 const STAR: &str = r#"
 duration = "40ms"

@@ -1,5 +1,5 @@
-//! The transports of `docs/receiver-driven.md`. What holds for every transport is in
-//! `modern/all.rs`, and the rules that need no network are tested beside their code.
+//! The transports of `docs/receiver-driven.md`. The rules that need no network are tested beside
+//! their code.
 
 mod expresspass;
 mod homa;
@@ -8,7 +8,7 @@ mod trimming;
 
 use crate::Run;
 
-pub(crate) const RECEIVER_DRIVEN: [&str; 4] = ["ndp", "nscc", "expresspass", "homa"];
+const RECEIVER_DRIVEN: [&str; 4] = ["ndp", "nscc", "expresspass", "homa"];
 
 #[test]
 fn senders_back_off_and_give_up_when_their_receiver_vanishes() {

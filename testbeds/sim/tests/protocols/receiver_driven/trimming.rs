@@ -1,7 +1,5 @@
 //! The trimming queue, and what NDP and NSCC make of it.
 
-use std::ops::ControlFlow;
-
 use weir_report::Report;
 
 use crate::{Run, assert_near};
@@ -16,8 +14,7 @@ traffic = [{ kind = "flow", from = "h1..h8", to = "h0", bytes = "200KB" }]
 fn each_trimmed_packet_is_sent_again_once_and_nothing_times_out() {
     for overrides in ["", "transport.kind=nscc", "switch.programs=hpcc"] {
         let run = Run::text(INCAST, overrides);
-        let measured = weir_sim::measure(&run.plan, None, |_| ControlFlow::Continue(())).unwrap();
-        let report = Report::with_details(&run.plan, &measured.records, &measured.details);
+        let report = Report::with_details(&run.plan, &run.records, &run.details);
         let trimmed = report
             .summary()
             .ports
