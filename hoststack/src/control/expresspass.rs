@@ -81,6 +81,8 @@ struct ExpressPass {
     held: VecDeque<shim::ExpressPass>,
     latest_credit: u32,
     heard_at: Time,
+    /// The requests repeated, less the credits that have come since. Each doubles the wait.
+    vain_requests: u32,
     /// The start of this round trip, and the credits that have come in it.
     round: (Time, u64),
     /// Whether the last message had another behind it, so that this one's end may not be the end.
@@ -97,6 +99,7 @@ impl ExpressPass {
             held: VecDeque::new(),
             latest_credit: 0,
             heard_at: Time::ZERO,
+            vain_requests: 0,
             round: (Time::ZERO, 0),
             is_streaming: false,
         }
@@ -104,6 +107,14 @@ impl ExpressPass {
 
     fn packets_left(&self, flow: &Flow) -> u64 {
         flow.unsent.0.div_ceil(self.path.mss.0)
+    }
+
+    /// The silence after which to ask again.
+    fn least_wait(&self, flow: &Flow) -> Span {
+        match self.state {
+            State::Receiving => self.patience,
+            State::Starting | State::Asking | State::Stopping => flow.rtt * 2,
+        }
     }
 
     /// Counts a credit, and stops the rest once a round trip's worth covers what is left.
@@ -130,7 +141,7 @@ impl CongestionControl for ExpressPass {
     }
 
     fn on_start(&mut self, _: &Flow, _: Span) {
-        self.state = State::Starting;
+        (self.state, self.vain_requests) = (State::Starting, 0);
     }
 
     fn on_congestion(&mut self, _: &Flow, _: Congestion) {}
@@ -140,9 +151,12 @@ impl CongestionControl for ExpressPass {
             return false;
         };
         if purpose == Purpose::Request {
-            let is_silent = flow.now - self.heard_at >= self.request_interval(flow, 0);
-            if self.state != State::Starting && !is_silent {
-                return false;
+            let is_silent = flow.now - self.heard_at >= self.least_wait(flow);
+            if self.state != State::Starting {
+                if !is_silent {
+                    return false;
+                }
+                self.vain_requests += u32::from(self.request_interval(flow, 0) < LONGEST);
             }
             self.state = State::Asking;
         } else if let Some(credit) = self.held.pop_front() {
@@ -181,15 +195,13 @@ impl CongestionControl for ExpressPass {
         if self.held.len() < MAX_HELD {
             self.held.push_back(*credit);
         }
+        self.vain_requests = self.vain_requests.saturating_sub(1);
         self.count_credit(flow);
     }
 
-    fn request_interval(&self, flow: &Flow, bare: u32) -> Span {
-        let first = match self.state {
-            State::Receiving => self.patience,
-            State::Starting | State::Asking | State::Stopping => flow.rtt * 2,
-        };
-        // No port limits requests, so a crowd whose credits are all lost must thin out its own.
-        (first * (1 << bare.saturating_sub(1).min(30))).min(LONGEST.max(first))
+    /// No port limits requests. This keeps a crowd whose credits are lost to about one for each packet.
+    fn request_interval(&self, flow: &Flow, _: u32) -> Span {
+        let least = self.least_wait(flow);
+        (least * (1 << self.vain_requests.min(30))).min(LONGEST.max(least))
     }
 }
