@@ -233,7 +233,7 @@ impl ReceiverControl for Grants {
         self.change(id, |message| {
             let [stated, end] = [data.granted, data.end].map(|low| unwrap(low, received));
             // The start of a new message overtakes the scheduled end of the one before.
-            if end > message.end && segment.class.number() < FIRST_SCHEDULED {
+            if segment.offset >= message.end && segment.class.number() < FIRST_SCHEDULED {
                 message.gaps.excuse(message.end);
             }
             has_new_gap = message.gaps.on_data(segment.offset, segment.len.0);
