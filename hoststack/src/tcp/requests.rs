@@ -42,6 +42,11 @@ impl Requests {
         self.serial == self.last_echoed
     }
 
+    /// When the latest request was sent, unless a new message has begun since.
+    pub(super) fn last_sent(&self) -> Option<Time> {
+        self.last_sent
+    }
+
     /// When to ask again, given the protocol's interval after so many bare requests.
     #[inline]
     pub(super) fn request_due(&self, interval: impl FnOnce(u32) -> Span) -> Time {

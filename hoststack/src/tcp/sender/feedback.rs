@@ -60,6 +60,10 @@ impl Sender {
             }
         } else if !self.profile.explicit_rate && self.requests.is_answered() {
             // A header leaves no room for timestamps, but this too shows that the latest try arrived.
+            // It must also measure the RTT, or a timeout that is too short would return with each packet.
+            if let Some(sent) = self.requests.last_sent().filter(|_| self.backoff > 0) {
+                self.rtt.sample(now - sent);
+            }
             self.backoff = self.timeouts_in_a_row;
         }
         self.control.on_echo(&self.flow(now), shim);
