@@ -75,6 +75,7 @@ local field = {
   credit_time = quantity("credit_time", "Made at", "ns"),
   backlog = ProtoField.uint16("weir.backlog", "Packets that want credits"),
   granted = quantity("granted", "May send up to", "B"),
+  resend = quantity("resend", "Resend what is missing before", "B"),
   message_end = quantity("message_end", "End of the message", "B"),
   class = ProtoField.uint8("weir.class", "Scheduled class"),
   probe = ProtoField.uint8("weir.probe", "Probe"),
@@ -202,7 +203,7 @@ end }
 
 SHIMS[0x1f] = { len = 16, unasked = true, dissect = function(shim, tree)
   tree:add(field.granted, shim(4, 4))
-  tree:add(field.message_end, shim(8, 4))
+  tree:add(is_feedback(shim) and field.resend or field.message_end, shim(8, 4))
   tree:add(field.class, shim(12, 1))
   tree:add(field.probe, shim(13, 1))
   return string.format("granted %.0f", shim(4, 4):uint())
