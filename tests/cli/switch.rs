@@ -279,13 +279,14 @@ fn a_change_that_would_undo_red_or_classes_is_refused() {
 #[test]
 fn pfc_excuses_no_marks_and_is_refused_where_it_cannot_work() {
     let folder = crate::support::Folder::with_scenario("");
-    for (transport, words) in [
-        ("dcqcn", "needs marks"),
-        ("ndp", "trims packets"),
-        ("homa", "too late to obey"),
+    for (choice, words) in [
+        ("--transport dcqcn", "needs marks"),
+        ("--transport ndp", "trims packets"),
+        ("--queue ndp", "trims packets"),
+        ("--transport homa", "too late to obey"),
     ] {
         let ports = "--port packet:absent0 --port packet:absent1";
-        let command = format!("switch {ports} --rate 1G --program pfc --transport {transport}");
+        let command = format!("switch {ports} --rate 1G --program pfc {choice}");
         folder.weir(&command).failed(2, words);
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
+use weir_hoststack::PROTOCOLS;
 use weir_wire::Random;
 
 use crate::live::valid_run;
@@ -82,10 +83,7 @@ fn pick<T: Copy>(random: &mut Random, choices: &[T]) -> T {
 
 /// A small scenario, and a line about it. Its flows are listed, so that no seed changes them.
 fn draw(random: &mut Random) -> (String, String) {
-    let transports = [
-        "reno", "dctcp", "d2tcp", "l2dct", "pfabric", "rcp", "d3", "pdq",
-    ];
-    let transport = pick(random, &transports);
+    let transport = pick(random, &Vec::from_iter(PROTOCOLS)).name;
     let (megabits, delay) = (
         pick(random, &[100, 1_000, 10_000]),
         pick(random, &[1, 5, 25]),
@@ -135,7 +133,7 @@ fn draw(random: &mut Random) -> (String, String) {
         flows.collect::<String>()
     );
     let line =
-        format!("{transport:<7} {shape:<10} {megabits:>5}M {delay:>2}us {count:>2} {mix:<5}");
+        format!("{transport:<11} {shape:<10} {megabits:>5}M {delay:>2}us {count:>2} {mix:<5}");
     (scenario, line)
 }
 

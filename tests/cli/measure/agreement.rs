@@ -3,20 +3,22 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
+use weir_hoststack::PROTOCOLS;
 use weir_wire::{Bytes, Random, Rate};
 
 use super::{Row, field, measured};
 use crate::support::{Folder, number, port};
 
-const TRANSPORTS: [&str; 9] = [
-    "reno", "dctcp", "d2tcp", "l2dct", "pfabric", "rcp", "d3", "pdq", "baraat",
-];
+/// The transports take the seeds in turn.
+fn transport(seed: u64) -> &'static str {
+    PROTOCOLS[seed as usize % PROTOCOLS.len()].name
+}
 
 /// A small scenario of any transport, shape, traffic and measured time.
 fn draw(seed: u64) -> String {
     let mut random = Random::new(seed, "scenario", 0);
     let mut pick = |choices: &[&'static str]| choices[random.below(choices.len() as u64) as usize];
-    let transport = pick(&TRANSPORTS);
+    let transport = transport(seed);
     let shape = pick(&[
         "kind = 'star', hosts = 8",
         "kind = 'dumbbell', hosts = 8",
@@ -58,7 +60,7 @@ fn draw(seed: u64) -> String {
 /// the lists have no common factor, so their members meet in ever new combinations.
 fn draw_crowd(seed: u64) -> String {
     let index = seed as usize;
-    let transport = TRANSPORTS[index % 9];
+    let transport = transport(seed);
     let rate = Rate::from_mbps([1, 10, 100, 1_000, 40_000, 100_000, 400_000][index % 7]);
     let flows = [1, 3, 65, 300, 1000][index % 5];
     let mut random = Random::new(seed, "crowd", 0);
@@ -81,7 +83,8 @@ fn draw_crowd(seed: u64) -> String {
 #[test]
 fn plots_and_series_agree_with_the_summary() {
     let mut drawn = Vec::new();
-    for scenario in (0..60).map(draw).chain((0..18).map(draw_crowd)) {
+    let each = PROTOCOLS.len() as u64;
+    for scenario in (0..3 * each).map(draw).chain((0..each).map(draw_crowd)) {
         println!("{scenario}");
         let folder = Folder::with_scenario(&scenario);
         assert_plots_agree(&folder, &folder.run("--out out"));

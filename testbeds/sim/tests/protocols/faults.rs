@@ -138,6 +138,25 @@ fn the_link_passes_on_when_a_sender_vanishes() {
 }
 
 #[test]
+fn senders_give_up_when_their_receiver_vanishes() {
+    let toml = r#"
+        traffic = [{ kind = "flow", from = "h1..h2", to = "h0", bytes = "1MB" }]
+        [topology]
+        kind = "star"
+        hosts = 3
+        rate = "100Mbps"
+        delay = "1ms"
+        failure = [{ a = "h0", b = "s0", at = "20ms", until = "1000s" }]
+    "#;
+    for kind in transports() {
+        let run = Run::text(toml, &format!("transport.kind={kind}"));
+        let (flows, end) = (&run.records.flows, run.records.end.elapsed().as_secs_f64());
+        assert!(flows.iter().all(|flow| flow.disconnected), "{kind}");
+        assert!((30.0..70.0).contains(&end), "{kind}: {end}");
+    }
+}
+
+#[test]
 fn flows_move_to_the_other_spine_when_a_link_fails() {
     let toml = r#"
         traffic = [{ kind = "flow", from = ["h0", "h1", "h2", "h0", "h1", "h2"], to = ["h3", "h4", "h5", "h4", "h5", "h3"], bytes = "1MB" }]

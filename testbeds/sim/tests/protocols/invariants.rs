@@ -21,6 +21,14 @@ use crate::{Run, transports, wire_bits};
 const GROUP: usize = 9;
 const USUAL_CASES: Range<u64> = 0..45;
 const USUAL_CASES_OF_LATER_GROUPS: Range<u64> = 0..21;
+/// Cases that have shown a fault, or that reach a rare floor.
+const TELLING_CASES: [(u64, &str); 5] = [
+    (31, "swift"),
+    (313, "swift"),
+    (36, "homa"),
+    (81, "homa"),
+    (81, "nscc"),
+];
 const MBPS: [u64; 8] = [1, 10, 100, 1_000, 10_000, 40_000, 100_000, 400_000];
 
 /// Flows through one bottleneck.
@@ -184,9 +192,9 @@ impl Case {
 
     /// The share of the link that long flows have filled after the warm-up.
     fn fill(&self, run: &Run) -> f64 {
-        // Such a core passes random packets of each of NDP's windows, and goodput counts no more
+        // Such a core passes random packets of each of their windows, and goodput counts no more
         // than is in order. That lags by the windows, which here is not negligible.
-        if self.kind == "ndp"
+        if matches!(self.kind, "ndp" | "homa")
             && self.overloads_the_core()
             && self.first_windows() > 0.1 * self.warmup()
         {
@@ -272,6 +280,11 @@ impl Case {
             "ndp" if self.overloads_the_core() => {
                 (0.95 * trimmed_share(94.0, self.senders as f64 * self.speedup())).min(0.8)
             }
+            // Nor do Homa's. A window from the faster link keeps this one busy for an RTT, and
+            // overflows such a buffer. So do its repairs, which then wait 3 RTTs for the timeout.
+            "homa" if is_shallow && self.speedup() > 1.0 => {
+                (0.95 * self.flows as f64 / (1.0 + 3.0)).min(0.8)
+            }
             _ => 0.8,
         }
     }
@@ -301,6 +314,10 @@ fn cases_among(asked: Option<Range<u64>>) -> Vec<Case> {
         let draw = |seed| Case::draw(seed, group[seed as usize % group.len()]);
         cases.extend(asked.clone().unwrap_or(seeds).map(draw));
     }
+    let telling = TELLING_CASES
+        .into_iter()
+        .filter(|case| asked.is_none() && kinds.contains(&case.1));
+    cases.extend(telling.map(|(seed, kind)| Case::draw(seed, kind)));
     cases
 }
 

@@ -14,8 +14,8 @@ fn fixed_point(flows: f64, bdp: f64) -> f64 {
 }
 
 #[test]
-fn flows_settle_where_the_delay_is_their_target() {
-    for flows in [2, 8, 32, 128] {
+fn flows_settle_where_the_delay_is_their_target_so_the_queue_grows_as_their_root() {
+    let [_, few, more, many] = [2, 8, 32, 128].map(|flows| {
         let run = long_flows("swift", flows, "duration=200ms warmup=150ms");
         let (port, expected) = (run.port("s0:h0"), fixed_point(flows.into(), bdp(&run)));
         assert_near(
@@ -28,7 +28,10 @@ fn flows_settle_where_the_delay_is_their_target() {
             port.utilization > 0.99 && jain(&run) > 0.95,
             "{flows} flows"
         );
-    }
+        port.queue_mean_pkts
+    });
+    // The differences leave out the fixed part of the target.
+    assert_near("the growth", (many - more) / (more - few), 2.0, 0.2);
 }
 
 /// No window of whole segments could keep the queue below one for each flow.
