@@ -4,6 +4,9 @@ const bit<32> MAX_ROUTES    = 16384;
 const bit<32> MAX_NEXT_HOPS = 65536;
 const bit<48> ARP_FOR_IPV4  = 0x0001_0800_06_04;
 
+// An entropy from here up is not hashed. Its other 15 bits are a fraction of the way round all paths.
+const bit<64> FIRST_EVEN_ENTROPY = 0x8000;
+
 register<bit<32>>(MAX_ROUTES) spray_turn;  // for each group of next hops
 
 // Spreads every bit over the whole word, by folding a wide product.
@@ -100,9 +103,13 @@ control Forward(inout Headers hdr, inout Metadata meta, inout standard_metadata_
             } else {
                 // A packet with a shim may carry entropy in its id, which moves it to another path.
                 bit<64> path = meta.flow;
-                if (hdr.ipv4.isValid() && hdr.ipv4.protocol == IP_SHIM
-                        && hdr.ipv4.identification != 0) {
-                    path = scramble(scramble(path ^ (bit<64>)hdr.ipv4.identification));
+                if (hdr.ipv4.isValid() && hdr.ipv4.protocol == IP_SHIM) {
+                    bit<64> entropy = (bit<64>)hdr.ipv4.identification;
+                    if (entropy >= FIRST_EVEN_ENTROPY) {
+                        path = path + (entropy << 49);
+                    } else if (entropy != 0) {
+                        path = scramble(scramble(path ^ entropy));
+                    }
                 }
                 // The hash as a fraction of the group, which needs no remainder.
                 choice = (bit<32>)(((path >> 32) * (bit<64>)group_size) >> 32);

@@ -14,10 +14,20 @@ const bit<8> IP_TCP  = 6;
 const bit<8> IP_UDP  = 17;
 const bit<8> IP_SHIM = 253;  // for experiments (RFC 3692)
 
-const bit<8> SHIM_RANKED = 0x11;
-const bit<8> SHIM_RCP    = 0x12;
-const bit<8> SHIM_D3     = 0x13;
-const bit<8> SHIM_PDQ    = 0x14;
+const bit<8> SHIM_RANKED      = 0x11;
+const bit<8> SHIM_RCP         = 0x12;
+const bit<8> SHIM_D3          = 0x13;
+const bit<8> SHIM_PDQ         = 0x14;
+const bit<8> SHIM_BARAAT      = 0x15;
+const bit<8> SHIM_HPCC        = 0x16;
+const bit<8> SHIM_XCP         = 0x17;
+const bit<8> SHIM_TIMED       = 0x18;
+const bit<8> SHIM_ROCE        = 0x19;
+const bit<8> SHIM_NDP         = 0x1c;
+const bit<8> SHIM_NSCC        = 0x1d;
+const bit<8> SHIM_EXPRESSPASS = 0x1e;
+const bit<8> SHIM_HOMA        = 0x1f;
+const bit<8> SHIM_OPEN        = 0x80;  // a tag with this bit is followed by the shim's length
 
 // What became of a frame.
 typedef bit<8> Fate;
@@ -104,10 +114,33 @@ header PdqShim {
     bit<16> reserved;
 }
 
+header HpccShim {
+    bit<8>  hops;   // the records filled
+    bit<8>  round;
+    bit<16> path;   // a hash of the ports passed
+    bit<96> hop_0;  // each a time, all sent before, and the queue: 32 bits of nanoseconds apiece
+    bit<96> hop_1;
+    bit<96> hop_2;
+    bit<96> hop_3;
+    bit<96> hop_4;
+}
+
+// A whole shim that no program reads.
+header OtherShim {
+    varbit<768> bytes;
+}
+
 // The start of both TCP and UDP.
 header Ports {
     bit<16> src;
     bit<16> dst;
+}
+
+// TCP's header from after its ports to its length.
+header Tcp {
+    bit<64> numbers;
+    bit<4>  words;
+    bit<4>  reserved;
 }
 
 // What the switch saw of a frame and did with it. See pipeline.p4.
@@ -123,7 +156,10 @@ header Report {
     bit<32> waiting_packets;
     bit<32> waiting_bytes;
     Fate    fate;
-    bit<6>  reserved;
+    bit<3>  reserved;
+    bit<1>  express;   // it took no slot
+    bit<1>  urgent;
+    bit<1>  trimmed;
     bit<1>  ecn_capable;
     bit<1>  marked;
 }
@@ -139,7 +175,10 @@ struct Headers {
     RcpShim     rcp;
     D3Shim      d3;
     PdqShim     pdq;
+    HpccShim    hpcc;
+    OtherShim   other;
     Ports       ports;
+    Tcp         tcp;
 }
 
 // An amount of traffic.
@@ -156,6 +195,13 @@ struct Metadata {
     Port    port;      // the egress port
     Amount  waiting;   // in that port's queue when the frame arrived
     Amount  admitted;  // to that queue so far, this frame included
+    bit<64> unsent;    // what the link had to send when the frame arrived, in bytes times BYTE
+    bit<16> segment;   // the length of what follows IPv4's header and any shim
     bit<1>  marked;
+    bit<1>  marks_at_departure;
+    bit<1>  trimmed;
     bit<1>  paced;     // whether the frame takes a slot of BMv2's queue
+    bit<1>  urgent;    // if it takes none, it goes ahead of all that waits
+    bit<64> urgent_waiting;  // the bytes of urgent frames within `waiting` and `admitted`
+    bit<64> urgent_admitted;
 }

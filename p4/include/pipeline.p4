@@ -59,6 +59,9 @@ control Enqueue(inout Headers hdr, inout Metadata meta, inout standard_metadata_
                 waiting_bytes   = (bit<32>)meta.waiting.bytes,
                 fate            = meta.fate,
                 reserved        = 0,
+                express         = ~meta.paced,
+                urgent          = meta.urgent,
+                trimmed         = meta.trimmed,
                 ecn_capable     = 0,
                 marked          = 0
             };
@@ -79,6 +82,7 @@ control Enqueue(inout Headers hdr, inout Metadata meta, inout standard_metadata_
 // The end of egress.
 control Send(inout Headers hdr, inout Metadata meta, inout standard_metadata_t std) {
     apply {
+        MarkDeparture.apply(hdr, meta);
         Dequeue.apply(meta);
         if (std.egress_spec == DROP_PORT) {
             meta.fate = PROGRAM_DROP;

@@ -19,6 +19,8 @@ register<bit<64>>(MAX_PORTS) admitted_packets;
 register<bit<64>>(MAX_PORTS) admitted_bytes;
 register<bit<64>>(MAX_PORTS) departed_packets;
 register<bit<64>>(MAX_PORTS) departed_bytes;
+register<bit<64>>(MAX_PORTS) admitted_urgent;  // the part of those bytes that was urgent
+register<bit<64>>(MAX_PORTS) departed_urgent;
 register<bit<64>>(MAX_PORTS) last_paced;  // admitted_packets when a frame last took a slot
 register<bit<64>>(MAX_PORTS) unpaid;      // what has been admitted without taking a slot
 register<Picos>(MAX_PORTS)   last_admission;
@@ -27,6 +29,7 @@ register<bit<64>>(MAX_PORTS) unsent;      // what the link then had to send
 // Finds what is waiting at the frame's egress port.
 control MeasureQueue(inout Metadata meta) {
     Amount departed;
+    bit<64> urgent;
     bit<64> newest;
 
     // Egress runs in other threads. One action is atomic; a control is not.
@@ -35,6 +38,8 @@ control MeasureQueue(inout Metadata meta) {
         admitted_bytes.read(meta.admitted.bytes, meta.port);
         departed_packets.read(departed.packets, meta.port);
         departed_bytes.read(departed.bytes, meta.port);
+        admitted_urgent.read(meta.urgent_admitted, meta.port);
+        departed_urgent.read(urgent, meta.port);
         last_paced.read(newest, meta.port);
     }
 
@@ -43,11 +48,14 @@ control MeasureQueue(inout Metadata meta) {
         if (departed.packets >= newest) {
             // The paced queue is empty, and express frames do not wait.
             departed = meta.admitted;
+            urgent = meta.urgent_admitted;
             departed_packets.write(meta.port, departed.packets);
             departed_bytes.write(meta.port, departed.bytes);
+            departed_urgent.write(meta.port, urgent);
         }
         meta.waiting.packets = meta.admitted.packets - departed.packets;
         meta.waiting.bytes = meta.admitted.bytes - departed.bytes;
+        meta.urgent_waiting = meta.urgent_admitted - urgent;
     }
 }
 
@@ -57,10 +65,8 @@ bool exceeds(in Amount amount, in bit<32> packets, in bit<32> bytes) {
         || amount.bytes - amount.packets * WIRE_OVERHEAD > (bit<64>)bytes;
 }
 
-// BMv2's rate counts packets, so an ACK would cost as much as a full frame. Instead, short frames
-// share slots: each adds its bytes to a bill, and the one that brings the bill to a whole slot
-// takes that slot. The others go express, and the relay puts them back in their place.
-control ShareSlots(inout Metadata meta) {
+// Finds what the link has yet to send before the frame, by the line rate and the clock.
+control FollowLink(inout Metadata meta) {
     apply {
         Kbps rate;
         Picos last;
@@ -68,16 +74,23 @@ control ShareSlots(inout Metadata meta) {
         line_rate.read(rate, meta.port);
         last_admission.read(last, meta.port);
         unsent.read(work, meta.port);
-        work = (bit<64>)((Wide)work |-| (Wide)rate * (Wide)(meta.now - last));
+        meta.unsent = (bit<64>)((Wide)work |-| (Wide)rate * (Wide)(meta.now - last));
         last_admission.write(meta.port, meta.now);
-        unsent.write(meta.port, work + meta.size * BYTE);
+        unsent.write(meta.port, meta.unsent + meta.size * BYTE);
+    }
+}
 
+// BMv2's rate counts packets, so an ACK would cost as much as a full frame. Instead, short frames
+// share slots: each adds its bytes to a bill, and the one that brings the bill to a whole slot
+// takes that slot. The others go express, and the relay puts them back in their place.
+control ShareSlots(inout Metadata meta) {
+    apply {
         // Once the link has fallen idle, the bill starts again. Its opening amount lets full frames
         // take a slot each, although a slot is a little larger than they are.
         bit<64> slot;
         slot_size.read(slot, meta.port);
         bit<64> bill = slot / 8;
-        if (work > 0) {
+        if (meta.unsent > 0) {
             unpaid.read(bill, meta.port);
         }
         bill = bill + meta.size * BYTE;
@@ -88,6 +101,12 @@ control ShareSlots(inout Metadata meta) {
 
 // Drop-tail admission.
 control Admit(inout Metadata meta, inout standard_metadata_t std) {
+    action write_totals() {
+        admitted_packets.write(meta.port, meta.admitted.packets);
+        admitted_bytes.write(meta.port, meta.admitted.bytes);
+        admitted_urgent.write(meta.port, meta.urgent_admitted);
+    }
+
     apply {
         bit<32> packets;
         bit<32> bytes;
@@ -99,8 +118,9 @@ control Admit(inout Metadata meta, inout standard_metadata_t std) {
         } else {
             meta.admitted.packets = meta.admitted.packets + 1;
             meta.admitted.bytes = meta.admitted.bytes + meta.size;
-            admitted_packets.write(meta.port, meta.admitted.packets);
-            admitted_bytes.write(meta.port, meta.admitted.bytes);
+            meta.urgent_admitted = meta.urgent_admitted + (bit<64>)meta.urgent * meta.size;
+            write_totals();
+            FollowLink.apply(meta);
 
             bit<1> has_relay;
             relayed.read(has_relay, 0);
@@ -118,11 +138,31 @@ control Admit(inout Metadata meta, inout standard_metadata_t std) {
     }
 }
 
+// In egress: the queue that the frame leaves behind. One that took no slot is here before its time,
+// when that is not yet known, and gets the queue that it found.
+control MeasureBehind(in Metadata meta, out Amount behind) {
+    action read_totals() {
+        admitted_packets.read(behind.packets, meta.port);
+        admitted_bytes.read(behind.bytes, meta.port);
+    }
+
+    apply {
+        if (meta.paced == 1) {
+            read_totals();
+            behind.packets = behind.packets - meta.admitted.packets;
+            behind.bytes = behind.bytes - meta.admitted.bytes;
+        } else {
+            behind = meta.waiting;
+        }
+    }
+}
+
 // In egress: the queue is first in, first out, so all that was admitted up to this frame has left.
 control Dequeue(inout Metadata meta) {
     action write_totals() {
         departed_packets.write(meta.port, meta.admitted.packets);
         departed_bytes.write(meta.port, meta.admitted.bytes);
+        departed_urgent.write(meta.port, meta.urgent_admitted);
     }
 
     apply {

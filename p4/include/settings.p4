@@ -14,6 +14,9 @@ register<bit<32>>(MAX_PORTS) buffer_packets;
 register<bit<32>>(MAX_PORTS) buffer_bytes;
 register<bit<32>>(MAX_PORTS) ecn_packets;
 register<bit<32>>(MAX_PORTS) ecn_bytes;
+register<bit<32>>(MAX_PORTS) red_max;  // Kmax, in the unit of the threshold; 0 for a step
+register<Fixed>(MAX_PORTS)   red_probability;
+register<bit<1>>(MAX_PORTS)  red_at_departure;
 
 // A buffer or threshold is given in one unit. The register of the other holds this.
 const bit<32> NO_LIMIT = 0xffffffff;

@@ -35,6 +35,13 @@ pub enum Error {
     /// A setting that BMv2 or the programs cannot follow, with the remedy.
     #[error("{0}")]
     Unsupported(String),
+    /// A queue, allocator, program or other part that only Weir's own switch has.
+    #[error("the P4 programs have no counterpart of {part}: {reason}; {remedy}")]
+    NoCounterpart {
+        part: String,
+        reason: &'static str,
+        remedy: &'static str,
+    },
     #[error(
         "cannot reach simple_switch at {address}: {cause}; check its --thrift-port, and that this \
          is its network namespace"
@@ -65,6 +72,7 @@ impl Error {
                 | Self::NotAProgram { .. }
                 | Self::Lacks { .. }
                 | Self::Unsupported(_)
+                | Self::NoCounterpart { .. }
         )
     }
 }

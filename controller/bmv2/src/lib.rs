@@ -7,9 +7,11 @@ mod client;
 mod compile;
 mod error;
 mod panel;
+mod parameters;
 mod program;
 mod report;
 mod routes;
+mod support;
 mod switch;
 mod thrift;
 

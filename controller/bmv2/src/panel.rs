@@ -8,7 +8,7 @@ use weir_control::{
 use weir_switch::{Balance, Depth, Forwarding, Route, SwitchConfig};
 use weir_wire::{PortId, Span};
 
-use crate::{Client, Error, MAX_PORTS, Switch};
+use crate::{Client, Error, Kind, MAX_PORTS, Switch};
 
 /// The buffer that an unconfigured switch is given along with its first change.
 const USUAL_BUFFER: Depth = Depth::Packets(250);
@@ -176,7 +176,9 @@ impl Member {
         };
         let after = change.applied_to(&before)?;
         let (running, needed) = (self.switch.kind(), Switch::check(&after)?);
-        if needed != running && !after.ports.is_empty() {
+        // Telemetry is no setting of a port: `hpcc.p4` has those of `ecn.p4`.
+        let suits = needed == running || (needed, running) == (Kind::Ecn, Kind::Hpcc);
+        if !suits && !after.ports.is_empty() {
             return Err(control::Error::Refused(format!(
                 "the queue and the allocator are those of the program; to change them, start \
                  simple_switch with {} in place of {}",

@@ -5,9 +5,9 @@ use std::fs;
 use std::path::Path;
 
 use serde::Deserialize;
-use weir_switch::{Allocation, AllocatorKind, Discipline, PortConfig, QueueKind};
+use weir_switch::PortConfig;
 
-use crate::{Error, compile};
+use crate::{Error, compile, support};
 
 /// One of the programs in `p4/`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +23,10 @@ pub enum Kind {
     D3,
     /// PDQ.
     Pdq,
+    /// Drop-tail with marks and HPCC's telemetry.
+    Hpcc,
+    /// NDP's trimming queue, approximately.
+    Ndp,
 }
 
 macro_rules! files {
@@ -37,34 +41,21 @@ macro_rules! files {
 impl Kind {
     /// Every program.
     pub fn all() -> impl Iterator<Item = Self> + Clone {
-        [Self::Ecn, Self::Pfabric, Self::Rcp, Self::D3, Self::Pdq].into_iter()
+        [
+            Self::Ecn,
+            Self::Pfabric,
+            Self::Rcp,
+            Self::D3,
+            Self::Pdq,
+            Self::Hpcc,
+            Self::Ndp,
+        ]
+        .into_iter()
     }
 
     /// The program that does what `port` asks.
     pub fn needed_for(port: &PortConfig) -> Result<Self, Error> {
-        let refuse = |why: &str| Err(Error::Unsupported(why.to_owned()));
-        let absent = |name: &dyn std::fmt::Display| {
-            refuse(&format!(
-                "there is no P4 program for {name}; run it on Weir's own switch"
-            ))
-        };
-        match (port.discipline, port.allocation) {
-            (Discipline::DropTail, None) => Ok(Self::Ecn),
-            (Discipline::DropTail, Some(Allocation::Rcp { .. })) => Ok(Self::Rcp),
-            (Discipline::DropTail, Some(Allocation::D3)) => Ok(Self::D3),
-            (Discipline::DropTail, Some(Allocation::Pdq { .. })) => Ok(Self::Pdq),
-            (Discipline::DropTail, Some(other)) => absent(&AllocatorKind::from(other)),
-            (other @ Discipline::Custom(_), _) => absent(&QueueKind::from(other)),
-            (Discipline::SpPifo { .. }, _) => refuse(
-                "BMv2 limits the rate of each priority apart, so SP-PIFO's queues could not share \
-                 a link; use the queue aifo",
-            ),
-            (_, None) => Ok(Self::Pfabric),
-            (_, Some(_)) => refuse(
-                "no P4 program both ranks frames and allocates rates; use the queue drop-tail, or \
-                 leave out RCP, D3 and PDQ",
-            ),
-        }
+        support::of_port(port)
     }
 
     /// The name of its source, such as `rcp.p4`.
@@ -79,6 +70,8 @@ impl Kind {
             Self::Rcp => files!("rcp"),
             Self::D3 => files!("d3"),
             Self::Pdq => files!("pdq"),
+            Self::Hpcc => files!("hpcc"),
+            Self::Ndp => files!("ndp"),
         }
     }
 
@@ -90,6 +83,8 @@ impl Kind {
             Self::Rcp => Some("rcp_alpha"),
             Self::D3 => Some("granted"),
             Self::Pdq => Some("pdq_max_flows"),
+            Self::Hpcc => Some("nanos_per_byte"),
+            Self::Ndp => Some("data_limit"),
         }
     }
 }

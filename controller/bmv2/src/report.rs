@@ -60,6 +60,12 @@ pub struct Report {
     pub ecn_capable: bool,
     /// Whether this switch set CE.
     pub marked: bool,
+    /// Whether this switch cut off its payload. If it was then dropped, it comes back whole.
+    pub trimmed: bool,
+    /// Whether it took no slot of BMv2's queue, and so left at once.
+    pub express: bool,
+    /// Whether it may go ahead of frames admitted before it, as NDP's headers do if express.
+    pub urgent: bool,
 }
 
 impl Report {
@@ -94,6 +100,9 @@ impl Report {
             fate: *Fate::ALL.get(next(1) as usize)?,
             ecn_capable: flags & 2 != 0,
             marked: flags & 1 != 0,
+            trimmed: flags & 4 != 0,
+            urgent: flags & 8 != 0,
+            express: flags & 16 != 0,
         };
         Some((report, rest))
     }

@@ -2,10 +2,13 @@
 
 use weir_switch::{
     Allocation, Balance, Depth, Discipline, Forwarding, PortConfig, Route, SwitchConfig,
+    SwitchFeatures,
 };
+use weir_wire::plugin::Values;
 use weir_wire::{Bytes, LinkConfig, MAX_FRAME, Mtu, PortId, Rate, Span, wire_size};
 
-use crate::{Client, Error, Fate, Kind, routes};
+use crate::parameters::{self, Registers, USUAL_AIFO};
+use crate::{Client, Error, Fate, Kind, routes, support};
 
 /// The most ports of a switch, which is the size of the programs' registers.
 pub const MAX_PORTS: usize = 256;
@@ -15,15 +18,11 @@ pub const MAX_FLOWS: u16 = 32;
 pub const PRIORITY_QUEUES: usize = 2;
 
 // These repeat constants of `p4/`.
-const MAX_AIFO_WINDOW: u16 = 32;
 const NO_LIMIT: u64 = u32::MAX as u64;
 const PACED: usize = 0;
 const EXPRESS: usize = 1;
-const FIXED_ONE: f64 = (1u64 << 32) as f64;
 const UNDILATED: f64 = 1e6 * (1 << 20) as f64;
 
-/// The window and headroom with which AIFO stands in for pFabric's queue: those of its paper.
-const USUAL_AIFO: (u16, f64) = (20, 0.1);
 /// Extra queue depth given to BMv2, so that only the P4 program drops. The program's count of the
 /// queue leaves out express frames.
 const SPARE_DEPTH: usize = 4096;
@@ -87,39 +86,15 @@ pub struct Switch {
 impl Switch {
     /// The program that `config` needs, or why none will do.
     pub fn check(config: &SwitchConfig) -> Result<Kind, Error> {
-        let refuse = |why: String| Err(Error::Unsupported(why));
-        if config.ports.len() > MAX_PORTS {
-            return refuse(format!(
-                "a switch has {} ports, and on BMv2 it can have {MAX_PORTS}; use more switches",
-                config.ports.len()
-            ));
-        }
-        if config.shared_buffer.is_some() {
-            return refuse("the P4 programs have no shared buffer; give each port its own".into());
-        }
-        if config.forwarding == Forwarding::Learning {
-            return refuse("the P4 programs do not learn MAC addresses; give them routes".into());
-        }
-        let mut needed = None;
-        for port in &config.ports {
-            let kind = Kind::needed_for(port)?;
-            if *needed.get_or_insert(kind) != kind || port.discipline != config.ports[0].discipline
-            {
-                return refuse(
-                    "all ports of a BMv2 switch run one program; give them the same queue and \
-                     allocator"
-                        .into(),
-                );
-            }
-            if let Discipline::Aifo { window, .. } = port.discipline
-                && window > MAX_AIFO_WINDOW
-            {
-                return refuse(format!(
-                    "pfabric.p4 compares at most {MAX_AIFO_WINDOW} ranks; lower aifo_window"
-                ));
-            }
-        }
-        Ok(needed.unwrap_or(Kind::Ecn))
+        Self::check_with_features(config, &SwitchFeatures::default())
+    }
+
+    /// The same, for a switch with RED, classes or programs.
+    pub fn check_with_features(
+        config: &SwitchConfig,
+        features: &SwitchFeatures,
+    ) -> Result<Kind, Error> {
+        support::of_switch(config, features)
     }
 
     /// Sets up a switch that runs the program for `config`.
@@ -128,24 +103,27 @@ impl Switch {
         config: &SwitchConfig,
         environment: Environment,
     ) -> Result<Self, Error> {
-        Self::load_with_mtu(client, config, environment, Mtu::STANDARD)
+        Self::load_with_features(client, config, &SwitchFeatures::default(), environment)
     }
 
-    /// The same, for full frames of `mtu`. BMv2 counts a port's rate in those.
-    pub fn load_with_mtu(
+    /// The same, with RED, HPCC's telemetry, or another MTU.
+    pub fn load_with_features(
         client: Client,
         config: &SwitchConfig,
+        features: &SwitchFeatures,
         environment: Environment,
-        mtu: Mtu,
     ) -> Result<Self, Error> {
         let mut switch = Self {
-            mtu,
+            mtu: features.mtu,
             client,
-            kind: Self::check(config)?,
+            kind: Self::check_with_features(config, features)?,
             environment,
         };
-        for (port, id) in config.ports.iter().zip(0..) {
-            switch.set_port(PortId(id), port)?;
+        for (port, id) in config.ports.iter().zip((0..).map(PortId)) {
+            switch.set_port(id, port)?;
+            if let Some(red) = features.ports.get(id.index()).and_then(|port| port.red) {
+                switch.set_registers(id.index(), parameters::of_red(red))?;
+            }
         }
         switch.set_parameters(config)?;
         if let Forwarding::Routed { routes, .. } = &config.forwarding {
@@ -167,9 +145,14 @@ impl Switch {
             ("relayed", self.environment.relayed.into()),
             ("time_scale", self.environment.time_scale()),
         ];
-        let own = config.ports.first().map(|port| parameters(config, port));
-        let mut settings = own.into_iter().flatten().chain(shared);
-        settings.try_for_each(|(name, value)| self.client.set_register(name, 0, value))
+        let own = config.ports.first().into_iter();
+        let own = own.flat_map(|port| parameters::of_switch(self.kind, config, port));
+        self.set_registers(0, own.chain(shared).collect())
+    }
+
+    fn set_registers(&mut self, index: usize, registers: Registers) -> Result<(), Error> {
+        let mut registers = registers.into_iter();
+        registers.try_for_each(|(name, value)| self.client.set_register(name, index, value))
     }
 
     /// False for a process that has only just started, whose registers are all zero.
@@ -260,7 +243,7 @@ impl Switch {
             client.set_register(&format!("{name}_packets"), index, packets)?;
             client.set_register(&format!("{name}_bytes"), index, bytes)?;
         }
-        Ok(())
+        self.set_registers(index, parameters::of_port(self.kind, port, self.mtu))
     }
 
     /// A port's settings as its registers hold them. Queue and allocator have usual parameters.
@@ -285,10 +268,11 @@ impl Switch {
             ecn_threshold: depth("ecn")?,
             discipline: match self.kind {
                 Kind::Pfabric => Discipline::Aifo { window, headroom },
+                Kind::Ndp => support::ndp_queue().configure(Values::default()),
                 _ => Discipline::DropTail,
             },
             allocation: match self.kind {
-                Kind::Ecn | Kind::Pfabric => None,
+                Kind::Ecn | Kind::Pfabric | Kind::Hpcc | Kind::Ndp => None,
                 Kind::Rcp => Some(Allocation::RCP),
                 Kind::D3 => Some(Allocation::D3),
                 Kind::Pdq => Some(Allocation::PDQ),
@@ -317,6 +301,10 @@ impl Switch {
         let mut read = |name| client.register(name, index);
         let (newest, admitted) = (read("last_paced")?, read("admitted_packets")?);
         let departed = read("departed_packets")?;
+        let cut_off = match self.kind {
+            Kind::Ndp => read("trimmed_bytes")?,
+            _ => 0,
+        };
         let mut totals = PortTotals {
             received: read("received_packets")?,
             waiting: match departed < newest {
@@ -332,7 +320,8 @@ impl Switch {
                 Fate::Forwarded => {
                     let overhead = wire_size(MAX_FRAME).0 - MAX_FRAME as u64;
                     totals.sent = count.packets;
-                    totals.sent_bytes = Bytes(count.bytes + count.packets * overhead);
+                    totals.sent_bytes =
+                        Bytes((count.bytes + count.packets * overhead).saturating_sub(cut_off));
                 }
                 Fate::Discarded(cause) => totals.discards.push((cause, count.packets)),
                 Fate::Dropped(cause) => totals.drops.push((cause, count.packets)),
@@ -365,32 +354,5 @@ impl Switch {
             _ => return Ok(None),
         }
         Ok(Some(Rate::from_bps(kbps * 1_000)))
-    }
-}
-
-/// The registers that only the program for `port` has.
-fn parameters(config: &SwitchConfig, port: &PortConfig) -> Vec<(&'static str, u64)> {
-    let rtt = config.base_rtt.max(Span::from_nanos(100));
-    let rtt = ("base_rtt", rtt.as_picos());
-    let aifo = |(window, headroom): (u16, f64)| {
-        let millionths = (headroom * 1e6).round() as u64;
-        vec![
-            ("aifo_window", window.into()),
-            ("aifo_headroom", millionths),
-        ]
-    };
-    match (port.allocation, port.discipline) {
-        (Some(Allocation::Rcp { alpha, beta }), _) => {
-            let [alpha, beta] = [alpha, beta].map(|gain| (gain * FIXED_ONE).round() as u64);
-            vec![rtt, ("rcp_alpha", alpha), ("rcp_beta", beta)]
-        }
-        (Some(Allocation::Pdq { max_flows }), _) => {
-            let flows = ("pdq_max_flows", max_flows.into());
-            vec![rtt, flows, ("switch_id", config.id.into())]
-        }
-        (Some(_), _) => vec![rtt],
-        (None, Discipline::DropTail) => Vec::new(),
-        (None, Discipline::Aifo { window, headroom }) => aifo((window, headroom)),
-        (None, _) => aifo(USUAL_AIFO),
     }
 }

@@ -9,7 +9,7 @@ use weir_controller::bmv2::{Client, Error, Kind, Switch};
 use weir_switch::Forwarding;
 use weir_wire::{PortId, Rate, Span};
 
-use super::traffic::{self, Case, ENVIRONMENT};
+use super::case::{self, Case, ENVIRONMENT};
 use super::{Recording, THRIFT_PORT, have_bmv2, start, tape};
 use crate::linux::{self, Line};
 use crate::namespace::Namespace;
@@ -49,7 +49,7 @@ fn by_command(address: SocketAddr) {
 
 /// What a run does with a new switch that runs `pdq.p4`.
 fn by_library(address: SocketAddr) {
-    let mut config = traffic::config(Case::of(Kind::Pdq));
+    let mut config = case::config(Case::of(Kind::Pdq));
     config.ports.truncate(2);
     let client = Client::connect(address, PATIENCE).unwrap();
     let mut switch = Switch::load(client, &config, ENVIRONMENT).unwrap();

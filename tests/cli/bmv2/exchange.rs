@@ -7,7 +7,8 @@ use weir_controller::bmv2::{PortTotals, Report, Switch};
 use weir_ports::{Backend, Driver, PortOptions, PortSpec};
 use weir_wire::{Frame, Io, Node, PortId, Time, Transit};
 
-use super::traffic::{self, Case, PORTS, Traffic};
+use super::case::{self, Case, PORTS};
+use super::traffic::Traffic;
 use super::{from_hex, start, to_hex};
 use crate::namespace::Namespace;
 
@@ -36,17 +37,20 @@ impl Passage {
         &mut self.returned[Report::LEN..]
     }
 
-    /// The frame's length, its bytes, the report, and its bytes XOR those that came out. Zeros at
-    /// the end are left out.
+    /// The frame's length, its bytes, the report, its bytes XOR those that came out, and the length
+    /// of those if it is another. Zeros at the end are left out.
     pub(super) fn to_line(&self) -> String {
-        assert_eq!(self.input.len(), self.output().len());
         let trimmed = |bytes: &[u8]| {
             let last = bytes.iter().rposition(|&byte| byte != 0);
             to_hex(&bytes[..last.map_or(0, |last| last + 1)])
         };
         let (input, report) = (&self.input, to_hex(&self.returned[..Report::LEN]));
         let changes = trimmed(&xor(input, self.output()));
-        format!("{},{},{report},{changes}", input.len(), trimmed(input))
+        let line = format!("{},{},{report},{changes}", input.len(), trimmed(input));
+        match self.output().len() {
+            length if length == input.len() => line,
+            length => format!("{line},{length}"),
+        }
     }
 
     pub(super) fn from_line(line: &str) -> Self {
@@ -56,7 +60,9 @@ impl Passage {
             bytes.resize(fields[0].parse().unwrap(), 0);
             bytes
         });
-        let returned = [from_hex(fields[2]), xor(&input, &changes)].concat();
+        let mut output = xor(&input, &changes);
+        output.resize(fields.get(4).unwrap_or(&fields[0]).parse().unwrap(), 0);
+        let returned = [from_hex(fields[2]), output].concat();
         Self { input, returned }
     }
 }
@@ -84,14 +90,17 @@ pub(super) fn exchange(
     }
     let mut process = start(namespace, case.kind, &theirs);
     let client = namespace.enter(|| process.connect()).unwrap();
-    let mut switch = Switch::load(client, &traffic::config(case), case.environment()).unwrap();
+    let (config, features) = (case::config(case), case::features(case));
+    let switch = Switch::load_with_features(client, &config, &features, case.environment());
+    let mut switch = switch.unwrap();
 
     let mut traffic = Traffic::new(case, seed);
     let (mut cables, mut due) = ([Cables::default()], Instant::now());
     let (mut inside, mut numbers) = (HashMap::new(), [0; PORTS as usize]);
     let mut passages = Vec::new();
     while passages.len() < frames {
-        let may_send = inside.len() < WINDOW.min(frames - passages.len());
+        let window = traffic.window().unwrap_or(WINDOW);
+        let may_send = inside.len() < window.min(frames - passages.len());
         if may_send && Instant::now() >= due {
             let (port, frame) = traffic.frame();
             numbers[port.index()] += 1;

@@ -2,13 +2,19 @@
 //! the rest works from exchanges in `recorded/`, which `WEIR_RECORD=1` renews.
 
 mod builds;
+mod case;
 mod control;
 mod differential;
 mod exchange;
 mod process;
+mod red;
+mod registry;
 mod scenarios;
 mod tape;
+mod telemetry;
 mod traffic;
+mod trimming;
+mod twin;
 
 use std::fs::Permissions;
 use std::io::{self, Write};

@@ -70,6 +70,68 @@ fn every_transport_completes_its_flows_on_two_tiers() {
     every_transport_agrees_with_the_simulator(TWO_TIERS, 1.35e6);
 }
 
+/// A run on BMv2 in which all flows complete, and the simulator's, whose mean FCT it is near.
+fn agreeing_runs(scenario: &str, options: &str) -> [Value; 2] {
+    let folder = Folder::with_scenario(scenario);
+    let (real, simulated) = (run(&folder, options), folder.run(options));
+    assert_eq!(real["flows"]["completed"], real["flows"]["total"]);
+    let what = format!("{options}, dilated {}", real["dilation"]);
+    assert_near(&what, mean_fct(&real), mean_fct(&simulated), 0.1);
+    [real, simulated]
+}
+
+#[test]
+fn transports_that_need_only_a_fifo_complete_their_flows_on_two_tiers() {
+    let transports = ["cubic", "swift", "timely --set switch.pfc=false", "ictcp"];
+    for transport in transports.into_iter().take_while(|_| have_bmv2()) {
+        agreeing_runs(TWO_TIERS, &format!("--set transport.kind={transport}"));
+    }
+}
+
+#[test]
+fn hpcc_shares_a_link_without_a_standing_queue() {
+    if !have_bmv2() {
+        return;
+    }
+    let runs = agreeing_runs(
+        TWO_TIERS,
+        "--set transport.kind=hpcc --set switch.pfc=false",
+    );
+    let queue = |run| number(port(run, "s0:h0"), "/queue_mean_pkts");
+    let [real, simulated] = runs.each_ref().map(queue);
+    println!("mean queue: {real}, and {simulated} in the simulator");
+    assert!((real - simulated).abs() < 2.0);
+}
+
+#[test]
+fn ndp_trims_an_incast_and_sends_each_trimmed_packet_again_once() {
+    if !have_bmv2() {
+        return;
+    }
+    let runs = agreeing_runs(INCAST, "--set transport.kind=ndp");
+    let trimmed = |run| number(port(run, "s0:h0"), "/trimmed");
+    let [real, simulated] = runs.each_ref().map(trimmed);
+    assert_near("trimmed", real, simulated, 0.2);
+    assert_eq!(number(&runs[0], "/flows/retransmits"), real);
+    assert_eq!(port(&runs[0], "s0:h0")["drops"], 0);
+    assert!(runs[0]["warnings"].to_string().contains("approximation"));
+}
+
+#[test]
+fn under_red_dctcp_holds_the_queue_where_it_does_in_the_simulator() {
+    if !have_bmv2() {
+        return;
+    }
+    let folder = Folder::with_scenario(LONG_FLOWS);
+    // A step at either end of this ramp would hold the queue near 5 or 90.
+    let options = "--set transport.kind=dctcp --set duration=60ms --set warmup=20ms \
+                   --set switch.ecn_threshold=5pkt --set switch.ecn_max=90pkt";
+    let runs = [run(&folder, options), folder.run(options)];
+    let queue = |run| number(port(run, "s0:h0"), "/queue_mean_pkts");
+    let [real, simulated] = runs.each_ref().map(queue);
+    assert_near("queue", real, simulated, 0.2);
+}
+
 #[test]
 fn dctcp_holds_the_queue_near_k_while_reno_fills_the_buffer() {
     if !have_bmv2() {

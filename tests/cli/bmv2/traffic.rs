@@ -4,140 +4,20 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use weir_controller::bmv2::{Environment, Kind};
-use weir_switch::{
-    Allocation, Balance, Depth, Discipline, Forwarding, PortConfig, Route, SwitchConfig,
-};
+use weir_controller::bmv2::Kind;
 use weir_wire::checksum::Checksum;
 use weir_wire::header::shim::{self, Flags, Kbps, Shim};
 use weir_wire::header::{Ethernet, Ipv4};
-use weir_wire::{Bytes, LinkConfig, MAX_FRAME, PortId, Random, Rate, Span};
+use weir_wire::{MAX_FRAME, PortId, Random};
 
-use super::Recording;
+use super::case::{Case, PORTS};
 
-pub(super) const PORTS: u16 = 4;
-pub(super) const ENVIRONMENT: Environment = Environment {
-    dilation: 100.0,
-    relayed: true,
-};
-
-/// A program, and the network that it is tried in.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Case {
-    pub(super) kind: Kind,
-    /// Links of 5 to 63 Mb/s and round trips of up to 130 ms, where RCP's interval meets its cap.
-    is_slow: bool,
-}
-
-impl Case {
-    /// By how many times a slow case's links are slower, and its round trips longer.
-    const SLOWER: u64 = 40;
-    const LONGER: u64 = 1000;
-
-    pub(super) fn of(kind: Kind) -> Self {
-        let is_slow = false;
-        Self { kind, is_slow }
-    }
-
-    pub(super) fn all() -> impl Iterator<Item = Self> {
-        let (kind, is_slow) = (Kind::Rcp, true);
-        Kind::all().map(Self::of).chain([Self { kind, is_slow }])
-    }
-
-    /// A slow case's intervals span many pauses, so its links are slower on the wall too. Else they
-    /// would never be overloaded, and would always offer their whole rate.
-    pub(super) fn environment(self) -> Environment {
-        Environment {
-            dilation: ENVIRONMENT.dilation / self.if_slow(10) as f64,
-            ..ENVIRONMENT
-        }
-    }
-
-    /// Enough for many intervals and rates. Most of PDQ's frames are echoes, or are told to pause.
-    pub(super) fn frames(self) -> usize {
-        match self.kind {
-            _ if self.is_slow => 2000,
-            Kind::Pdq => 1500,
-            _ => 500,
-        }
-    }
-
-    /// Fewer different rates than this would prove little. A slow port offers one for each 64 frames.
-    pub(super) fn fewest_rates(self) -> usize {
-        if self.is_slow { 10 } else { 21 }
-    }
-
-    pub(super) fn recording(self) -> Recording {
-        let extension = match self.is_slow {
-            true => "slow.frames",
-            false => "frames",
-        };
-        Recording::of(self.kind, extension)
-    }
-
-    fn if_slow(self, factor: u64) -> u64 {
-        if self.is_slow { factor } else { 1 }
-    }
-}
-
-/// More than a port of [`config`] lists under PDQ.
+/// More than a port lists under PDQ.
 const FLOWS: usize = 12;
 /// One RTT of seconds slows RCP's law to a standstill, so none is sent in this many frames.
 const SANE_RTTS: usize = 2000;
 const IP: usize = Ethernet::LEN;
 const SHIM: usize = IP + Ipv4::LEN;
-
-/// Ports 0 and 1 each have a host, and ports 2 and 3 share the routes around those. They differ in
-/// rate and in the unit of their depths.
-pub(super) fn config(case: Case) -> SwitchConfig {
-    let (kind, slower) = (case.kind, case.if_slow(Case::SLOWER));
-    let port = |mbps: u64, buffer, ecn_threshold| PortConfig {
-        link: LinkConfig {
-            rate: Some(Rate::from_bps(mbps * 1_000_000 / slower)),
-            ..LinkConfig::default()
-        },
-        buffer,
-        ecn_threshold,
-        discipline: match kind {
-            Kind::Pfabric => Discipline::Aifo {
-                window: 12,
-                headroom: 0.25,
-            },
-            _ => Discipline::DropTail,
-        },
-        allocation: match kind {
-            Kind::Rcp => Some(Allocation::RCP),
-            Kind::D3 => Some(Allocation::D3),
-            Kind::Pdq => Some(Allocation::Pdq { max_flows: 4 }),
-            _ => None,
-        },
-    };
-    let route = |first: u8, last: u8, ports: &[u16]| Route {
-        first: [10, 0, 0, first].into(),
-        last: [10, 0, 0, last].into(),
-        ports: ports.iter().copied().map(PortId).collect(),
-    };
-    let (packets, bytes) = (Depth::Packets, |bytes| Depth::Bytes(Bytes(bytes)));
-    SwitchConfig {
-        id: 7,
-        seed: 0xfeed_5eed_0123_4567,
-        base_rtt: Span::from_micros(40) * case.if_slow(Case::LONGER),
-        forwarding: Forwarding::Routed {
-            routes: vec![route(0, 200, &[2, 3]), route(1, 1, &[0]), route(2, 2, &[1])],
-            balance: match kind {
-                Kind::Pfabric => Balance::Spray,
-                _ => Balance::Ecmp,
-            },
-        },
-        shared_buffer: None,
-        ports: vec![
-            port(500, packets(10), Some(packets(3))),
-            port(200, bytes(9000), Some(bytes(3000))),
-            port(1000, packets(20), None),
-            port(2500, packets(20), Some(packets(0))),
-        ],
-    }
-}
 
 pub(super) struct Traffic {
     case: Case,
@@ -147,6 +27,8 @@ pub(super) struct Traffic {
     /// The mean time between frames, which changes from burst to burst.
     pace: Duration,
     made: usize,
+    /// Under RED, the host that most frames are now for, and how many may be in the switch.
+    burst: (u8, usize),
 }
 
 impl Traffic {
@@ -157,12 +39,20 @@ impl Traffic {
             answers: Default::default(),
             pace: Duration::ZERO,
             made: 0,
+            burst: (1, 5),
         }
     }
 
     /// How long to wait before the next frame. Ports are by turns flooded, busy, and idle for long
     /// enough that their state lapses.
     pub(super) fn gap(&mut self) -> Duration {
+        if self.case.has_red {
+            if self.random.chance(1.0 / 30.0) {
+                let depth = self.pick(&[4, 5, 5, 6, 6, 7, 11]);
+                self.burst = self.pick(&[(1, depth + 1), (2, depth - 1)]);
+            }
+            return Duration::ZERO;
+        }
         if self.random.chance(1.0 / 40.0) {
             self.pace = Duration::from_micros(self.pick(&[0, 300, 600, 1500]));
             return Duration::from_millis(self.pick(&[0, 0, 10, 30, 300]));
@@ -170,14 +60,20 @@ impl Traffic {
         self.pace.mul_f64(2.0 * self.random.fraction())
     }
 
+    /// The most frames in the switch at once. Under RED this holds a queue at one point of its ramp
+    /// after another, however fast the machine is.
+    pub(super) fn window(&self) -> Option<usize> {
+        self.case.has_red.then_some(self.burst.1)
+    }
+
     /// The next frame, and the port that it is for.
     pub(super) fn frame(&mut self) -> (PortId, Vec<u8>) {
         let flow = self.random.below(FLOWS as u64) as usize;
-        // Only an echo lets a PDQ flow go.
-        let echoes = if self.case.kind == Kind::Pdq {
-            0.5
-        } else {
-            0.3
+        let echoes = match self.case.kind {
+            // Only an echo lets a PDQ flow go.
+            Kind::Pdq => 0.5,
+            Kind::Ecn | Kind::Ndp => 0.0,
+            _ => 0.3,
         };
         let (port, mut frame) = match self.answers[flow].clone() {
             Some((port, request)) if self.random.chance(echoes) => (port, echo(request)),
@@ -211,12 +107,21 @@ impl Traffic {
     }
 
     fn request(&mut self, flow: usize) -> Vec<u8> {
+        let kind = self.case.kind;
+        // Frames with other shims come in stretches, which leaves the rest dense enough to queue.
+        let is_stranger = kind == Kind::Ecn && !self.case.has_red && self.made % 800 >= 500;
         let (protocol, shim) = match self.random.chance(0.1) {
+            _ if is_stranger => (Ipv4::SHIM, self.any_shim()),
             true => (self.pick(&[Ipv4::TCP, Ipv4::UDP, Ipv4::ICMP]), Vec::new()),
             false => (Ipv4::SHIM, self.shim(flow)),
         };
         let src = Ipv4Addr::new(10, 0, 1, flow as u8);
-        let dst = Ipv4Addr::new(10, 0, 0, [1, 1, 2, 1, 1, 90 + flow as u8][flow % 6]);
+        let host = match flow % 6 {
+            _ if is_stranger => 90,
+            0..5 if self.case.has_red => self.burst.0,
+            turn => [1, 1, 2, 1, 1, 90 + flow as u8][turn],
+        };
+        let dst = Ipv4Addr::new(10, 0, 0, host);
         let traffic_class = self.pick(&[2, 2, 2, 2, 0, 1, 3, 46 << 2 | 2, 9 << 2]);
         let mut frame = [[2; 6], [4; 6]].concat();
         frame.extend(Ethernet::IPV4.to_be_bytes());
@@ -224,9 +129,33 @@ impl Traffic {
         frame.extend([src.octets(), dst.octets()].concat());
         frame.extend(shim);
         frame.extend([0x80, flow as u8, 0x13, 0x88]);
-        let any_size = frame.len() + self.random.below(1400) as usize;
-        frame.resize(self.pick(&[MAX_FRAME, MAX_FRAME, any_size]), 0);
+        if is_stranger || kind == Kind::Ndp {
+            let [entropy, port] = [(); 2].map(|()| self.random.bits() as u16);
+            let entropy = self.pick(&[0, entropy, entropy]);
+            frame[IP + 4..IP + 6].copy_from_slice(&entropy.to_be_bytes());
+            frame.splice(frame.len() - 2.., port.to_be_bytes());
+        }
+        let mut sizes = vec![MAX_FRAME, MAX_FRAME];
+        if kind == Kind::Ndp {
+            // The rest of TCP's header. It may be impossible, or all that the packet has.
+            let words = self.pick(&[5, 5, 8, 8, 15, 4]);
+            frame.extend([0; 8].into_iter().chain([words << 4]));
+            frame.resize(frame.len() - 13 + 4 * usize::from(words), 0);
+            sizes.extend([frame.len(), frame.len() + self.random.below(200) as usize]);
+        }
+        sizes.push(MAX_FRAME.min(frame.len() + self.random.below(1400) as usize));
+        frame.resize(self.pick(&sizes), 0);
         sealed(frame)
+    }
+
+    /// Noise in a shim of any kind: a built-in one, one that states its length, or an unknown one.
+    fn any_shim(&mut self) -> Vec<u8> {
+        let known = (0..=u8::MAX).filter(|&tag| shim::len_of(tag).is_some());
+        let tags = Vec::from_iter(known.chain([0x1a, 0x7f, shim::FIRST_OPEN_TAG, 0xc3, 0xff]));
+        let mut bytes = Vec::from_iter((0..shim::MAX_LEN).map(|_| self.random.bits() as u8));
+        bytes[0] = self.pick(&tags);
+        bytes.truncate(shim::len(&bytes).unwrap_or(16));
+        bytes
     }
 
     fn shim(&mut self, flow: usize) -> Vec<u8> {
@@ -234,6 +163,8 @@ impl Traffic {
             Kind::Rcp => shim::Rcp::TAG,
             Kind::D3 => shim::D3::TAG,
             Kind::Pdq => shim::Pdq::TAG,
+            Kind::Hpcc => shim::Hpcc::TAG,
+            Kind::Ndp => shim::Ndp::TAG,
             _ => shim::Ranked::TAG,
         };
         let ends = self.random.chance(0.05);
@@ -270,6 +201,8 @@ impl Traffic {
                 _ => shim::Pdq::NO_DEADLINE.into(),
             };
             shim.paused_by = u32::from(below(20) == 0).into();
+        } else if let Some(shim) = shim::Hpcc::view_mut(&mut bytes) {
+            shim.hops = below(shim::Hpcc::MAX_HOPS as u64 + 1).get() as u8;
         }
         bytes
     }
@@ -333,7 +266,7 @@ fn sealed(mut frame: Vec<u8>) -> Vec<u8> {
     frame
 }
 
-fn sum_header(frame: &mut [u8]) {
+pub(super) fn sum_header(frame: &mut [u8]) {
     frame[IP + 10..IP + 12].fill(0);
     let end = frame.len().min(IP + usize::from(frame[IP] & 0xf) * 4);
     let sum = Checksum::default().over(&frame[IP..end]).finish();

@@ -73,6 +73,7 @@ pub(super) fn request(kind: Kind, to: Ipv4Addr, mtu: Mtu) -> Vec<u8> {
         Kind::Rcp => shim::Rcp::TAG,
         Kind::D3 => shim::D3::TAG,
         Kind::Pdq => shim::Pdq::TAG,
+        Kind::Hpcc => shim::Hpcc::TAG,
         _ => shim::Ranked::TAG,
     };
     let payload = mtu.frame() - Ethernet::LEN - Ipv4::LEN;

@@ -180,7 +180,8 @@ impl<'a> Fabric<'a> {
         };
         let load = |(mut process, &(_, config)): (Process, &(_, _))| {
             let client = within(&self.namespace, || process.connect())?;
-            let switch = Switch::load_with_mtu(client, config, environment, self.plan.mtu());
+            let features = &self.plan.features_of(config);
+            let switch = Switch::load_with_features(client, config, features, environment);
             let switch = switch.map_err(|cause| process.explain(cause))?;
             Ok(Running { process, switch })
         };

@@ -25,10 +25,10 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::Instant;
 
-use weir_controller::bmv2::{Kind, MAX_FLOWS, Program, Switch};
+use weir_controller::bmv2::{self, Kind, MAX_FLOWS, Program, Switch};
 use weir_scenario::Plan;
 use weir_scenario::records::{Measurements, Records};
-use weir_switch::{Allocation, Discipline, PortFeatures, SwitchFeatures};
+use weir_switch::{Allocation, Discipline};
 
 use self::attempt::Attempt;
 pub use self::error::Error;
@@ -97,41 +97,30 @@ fn program_for(plan: &Plan) -> Result<Kind, Error> {
     if plan.controller.placement.is_some() {
         return Err(Error::Hedera);
     }
-    let unsupported = |why: String| {
-        Err(Error::Control(weir_controller::bmv2::Error::Unsupported(
-            why,
-        )))
-    };
-    if let Some(feature) = plan.features.iter().find_map(lacking) {
-        let mut protocols = plan.transports.iter().map(|one| one.transport.protocol);
-        let feature = match protocols.find(|one| one.profile().classes > 1) {
-            Some(one) if feature == "traffic classes" => {
-                format!("{feature}, which {} needs", one.name)
-            }
-            _ => feature,
-        };
-        return unsupported(format!(
-            "the P4 programs have no {feature}; use --target packet"
-        ));
-    }
-    let kinds = plan.switches.iter().map(Switch::check);
-    let kinds: Vec<Kind> = kinds.collect::<Result<_, _>>()?;
+    let check = |config| Switch::check_with_features(config, &plan.features_of(config));
+    let kinds: Result<Vec<Kind>, _> = plan.switches.iter().map(check).collect();
+    let kinds = kinds.map_err(|refusal| naming_the_transport(plan, refusal))?;
     if kinds.windows(2).any(|pair| pair[0] != pair[1]) {
-        return unsupported(
-            "on BMv2 all switches run one program; give all their ports the same queue".into(),
-        );
+        let why = "on BMv2 all switches run one program; give all their ports the same queue";
+        return Err(bmv2::Error::Unsupported(why.into()).into());
     }
     Ok(kinds.first().copied().unwrap_or(Kind::Ecn))
 }
 
-/// One of `features` that only Weir's own switch has.
-fn lacking(features: &SwitchFeatures) -> Option<String> {
-    let of_port = |port: &PortFeatures| {
-        (port.classes.map(|_| "traffic classes")).or(port.red.map(|_| "RED marking"))
-    };
-    let program = features.programs.first();
-    let program = program.map(|program| format!("counterpart of {}", program.name()));
-    program.or(features.ports.iter().find_map(of_port).map(String::from))
+/// Adds the transport that has brought a refused part into the plan, if its name is another.
+fn naming_the_transport(plan: &Plan, mut refusal: bmv2::Error) -> bmv2::Error {
+    if let bmv2::Error::NoCounterpart { part, .. } = &mut refusal {
+        let mut protocols = plan.transports.iter().map(|one| one.transport.protocol);
+        let needing = protocols.find(|one| match part.as_str() {
+            "traffic classes" => one.profile().classes > 1,
+            "pfc" => one.profile().lossless,
+            name => [one.profile().queue, one.profile().switch_part].contains(&Some(name)),
+        });
+        if let Some(protocol) = needing.filter(|one| one.name != part) {
+            *part = format!("{part}, which {} needs", protocol.name);
+        }
+    }
+    refusal
 }
 
 fn approximation(plan: &Plan) -> Option<String> {
@@ -140,6 +129,11 @@ fn approximation(plan: &Plan) -> Option<String> {
         (Discipline::Pfabric, _) => Some(
             "on BMv2 pFabric is an approximation: frames are admitted by rank to one FIFO, and \
              none is evicted or overtaken; the simulator does the same with switch.queue=aifo"
+                .to_owned(),
+        ),
+        (Discipline::Custom(_), _) => Some(
+            "on BMv2 NDP's queue is an approximation: it never trims a waiting frame, and in place \
+             of ndp_header_turns, one header in each full frame's worth waits among the data"
                 .to_owned(),
         ),
         (_, Some(Allocation::Pdq { max_flows }))

@@ -18,6 +18,7 @@ pub(super) enum PortEvent {
     },
     /// A frame of this size on the wire has left the queue for the link, after so long.
     Started(Bytes, Span),
+    Trimmed,
     Lost(&'static str),
 }
 
@@ -31,6 +32,7 @@ struct Totals {
     admitted: u64,
     ecn_capable: u64,
     marks: u64,
+    trimmed: u64,
     sent: u64,
     sent_bytes: Bytes,
     /// When the last frame started will have been sent.
@@ -54,6 +56,7 @@ impl Totals {
                 self.sent_bytes += size;
                 self.free_at = at + rate.time_for(size);
             }
+            PortEvent::Trimmed => self.trimmed += 1,
             PortEvent::Lost(cause) => *self.drops.entry(cause).or_default() += 1,
         }
     }
@@ -147,7 +150,9 @@ impl PortStats {
                     records.ports.push(record);
                     let queues = &mut records.details.queues;
                     let place = queues.partition_point(|queue| queue.port < port);
-                    queues.insert(place, delays.record(port, &meter));
+                    let mut queue = delays.record(port, &meter);
+                    queue.trimmed = now.trimmed - opened.trimmed;
+                    queues.insert(place, queue);
                 }
                 let is_quiet = series.last().is_some_and(is_idle) && now.free_at <= stop.at;
                 let next = events.peek().map_or(records.end, |next| next.0);

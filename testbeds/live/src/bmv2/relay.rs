@@ -114,6 +114,9 @@ impl<F: Frame> Relay<F> {
         let lag = Time::at(Span::from_secs_f64(passed)) - arrival;
         self.lag.note(lag - excused);
 
+        if report.trimmed {
+            port.port_stats.note(arrival, PortEvent::Trimmed);
+        }
         let mut frame = None;
         match report.fate {
             Fate::Forwarded => frame = io.alloc(bytes.len()),
@@ -156,8 +159,18 @@ impl<F: Frame> Relay<F> {
 }
 
 impl<F: Frame> Port<F> {
-    /// Short frames overtake in BMv2, so each waits here for those admitted before it.
-    fn send_in_turn(&mut self, number: u32, returned: Returned<F>, io: &mut impl Io<Frame = F>) {
+    /// Short frames overtake in BMv2, so each waits here for those admitted before it, unless the
+    /// program meant it to overtake.
+    fn send_in_turn(
+        &mut self,
+        number: u32,
+        mut returned: Returned<F>,
+        io: &mut impl Io<Frame = F>,
+    ) {
+        let overtakes = returned.report.urgent && returned.report.express;
+        if let Some(frame) = returned.frame.take_if(|_| overtakes) {
+            self.transmit(&returned.report, returned.arrival, frame, io);
+        }
         self.early.insert(number, returned);
         while let Some(returned) = self.early.remove(&self.next) {
             self.next = self.next.wrapping_add(1);
@@ -235,18 +248,41 @@ mod tests {
         [&report, frame].concat()
     }
 
-    #[test]
-    fn frames_leave_in_the_order_and_as_of_the_time_of_their_arrival() {
+    fn relay() -> Relay<Vec<u8>> {
         let text = r#"
             topology = { kind = "star", hosts = 2, rate = "1Gbps", delay = "25us" }
             traffic = [{ kind = "flow", from = "h1", to = "h0", bytes = "1KB" }]
         "#;
         let scenario = Scenario::parse(text, "test", ".".as_ref(), &[]).unwrap();
         let plan = scenario.plan().unwrap();
-        let mut relay = Relay::new(&plan, NodeId(2), &plan.switches[0], 1.0);
-        let (io, at) = (&mut Recorder::default(), |us| {
-            Time::at(Span::from_micros(us))
-        });
+        Relay::new(&plan, NodeId(2), &plan.switches[0], 1.0)
+    }
+
+    fn at(micros: u64) -> Time {
+        Time::at(Span::from_micros(micros))
+    }
+
+    #[test]
+    fn an_urgent_frame_that_took_no_slot_goes_ahead_of_those_still_queued() {
+        const URGENT_AND_EXPRESS: u8 = 0x18;
+        let (mut relay, io) = (relay(), &mut Recorder::default());
+        let frames = [vec![1; 1226], vec![2; 1226], vec![3; 101], vec![4; 1226]];
+        for frame in &frames {
+            relay.receive(at(100), PortId(1), frame.clone(), io);
+        }
+        io.sent.clear();
+        for number in [1, 3, 2, 4] {
+            let mut returned = reported(number, &frames[usize::from(number) - 1]);
+            returned[Report::LEN - 1] = if number == 3 { URGENT_AND_EXPRESS } else { 0 };
+            relay.receive(at(120), PortId(2), returned, io);
+        }
+        let sent = io.sent.iter().map(|sent| (sent.2[0], sent.1.due));
+        assert!(sent.eq([(1, at(135)), (3, at(136)), (2, at(146)), (4, at(156))]));
+    }
+
+    #[test]
+    fn frames_leave_in_the_order_and_as_of_the_time_of_their_arrival() {
+        let (mut relay, io) = (relay(), &mut Recorder::default());
         // On the link, these take 10 us and 1 us.
         let (long, short) = (vec![1; 1226], vec![2; 101]);
         relay.receive(at(100), PortId(1), long.clone(), io);
