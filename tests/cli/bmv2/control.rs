@@ -97,6 +97,26 @@ fn a_real_switch_is_set_and_read() {
 }
 
 #[test]
+fn ctl_keeps_the_registers_of_hpcc_and_ndp_in_step_with_a_port() {
+    // At 20 Mb/s a byte takes 400 ns, and a third of the buffer is four frames.
+    for (kind, register, value) in [
+        (Kind::Hpcc, "nanos_per_byte", 400 << 32),
+        (Kind::Ndp, "data_limit", 4 * 1538),
+    ] {
+        let Some([namespace]) = have_bmv2().then(Namespace::several).flatten() else {
+            return;
+        };
+        namespace.link("a", &namespace, "x", "");
+        let mut process = start(&namespace, kind, &["a"]);
+        namespace.enter(|| {
+            switch_after(THRIFT_PORT, "set --rate 20M --buffer 12pkt");
+            let mut client = process.connect().unwrap();
+            assert_eq!(client.register(register, 0).unwrap(), value);
+        });
+    }
+}
+
+#[test]
 fn a_recorded_switch_is_set_and_read() {
     for (kind, session) in SESSIONS {
         tape::replay(&Recording::of(kind, "thrift").lines(), session);

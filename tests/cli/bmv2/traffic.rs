@@ -86,6 +86,11 @@ impl Traffic {
                 high_bytes.for_each(|byte| *byte = 0);
             }
         }
+        if self.case.has_red {
+            // The switches differ on whether padding counts against a limit in bytes (docs/p4.md).
+            // This case dwells at those limits, so its frames bring their padding with them.
+            frame.resize(frame.len().max(60), 0);
+        }
         self.made += 1;
         (port, frame)
     }
