@@ -9,7 +9,7 @@ use weir_controller::bmv2::{Client, Error, Kind, Switch};
 use weir_switch::Forwarding;
 use weir_wire::{PortId, Rate, Span};
 
-use super::traffic::{self, Case, ENVIRONMENT};
+use super::case::{self, Case, ENVIRONMENT};
 use super::{Recording, THRIFT_PORT, have_bmv2, start, tape};
 use crate::linux::{self, Line};
 use crate::namespace::Namespace;
@@ -49,7 +49,7 @@ fn by_command(address: SocketAddr) {
 
 /// What a run does with a new switch that runs `pdq.p4`.
 fn by_library(address: SocketAddr) {
-    let mut config = traffic::config(Case::of(Kind::Pdq));
+    let mut config = case::config(Case::of(Kind::Pdq));
     config.ports.truncate(2);
     let client = Client::connect(address, PATIENCE).unwrap();
     let mut switch = Switch::load(client, &config, ENVIRONMENT).unwrap();
@@ -93,6 +93,26 @@ fn a_real_switch_is_set_and_read() {
         namespace.link("b", &namespace, "y", "");
         let _process = start(&namespace, kind, &["a", "b"]);
         Recording::of(kind, "thrift").renew_if_asked(tape::record(&namespace, session));
+    }
+}
+
+#[test]
+fn ctl_keeps_the_registers_of_hpcc_and_ndp_in_step_with_a_port() {
+    // At 20 Mb/s a byte takes 400 ns, and a third of the buffer is four frames.
+    for (kind, register, value) in [
+        (Kind::Hpcc, "nanos_per_byte", 400 << 32),
+        (Kind::Ndp, "data_limit", 4 * 1538),
+    ] {
+        let Some([namespace]) = have_bmv2().then(Namespace::several).flatten() else {
+            return;
+        };
+        namespace.link("a", &namespace, "x", "");
+        let mut process = start(&namespace, kind, &["a"]);
+        namespace.enter(|| {
+            switch_after(THRIFT_PORT, "set --rate 20M --buffer 12pkt");
+            let mut client = process.connect().unwrap();
+            assert_eq!(client.register(register, 0).unwrap(), value);
+        });
     }
 }
 
