@@ -115,7 +115,7 @@ mod tests {
         }
 
         #[test]
-        fn a_sum_is_valid_when_it_folds_to_zero(sum: u64, shift in 0..64, off in 0..3u64) {
+        fn a_sum_is_valid_when_it_folds_to_zero(sum: u64, shift in 0..64u32, off in 0..3u64) {
             let sum = Checksum(((sum >> shift) / 0xffff * 0xffff).wrapping_add(off).wrapping_sub(1));
             prop_assert_eq!(sum.is_valid(), sum.finish() == [0, 0]);
         }
