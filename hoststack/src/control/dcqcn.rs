@@ -359,6 +359,7 @@ mod tests {
                 offset: 0,
                 len: Bytes(1),
                 received: Bytes(1),
+                arrived: Bytes(1),
                 ends_message: false,
                 marked: [10, 20, 30, 200].contains(&now.elapsed().as_micros()),
                 trimmed: false,
