@@ -12,6 +12,7 @@ wire_types! {
         /// How far the sender may send, by grant or unscheduled.
         pub granted: U32,
         /// From the sender, where its latest message ends, but at most 2^30 bytes ahead.
+        /// In a grant, RESEND: what is missing before this is asked for.
         pub end: U32,
         /// In a grant, the class for scheduled packets.
         pub class: u8,
