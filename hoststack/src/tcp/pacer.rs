@@ -15,6 +15,7 @@ pub(super) struct Pacer {
     frame_time: Span,
     /// Frames that waited for the host's link may make up for this much of the wait.
     slack: Span,
+    window_was_full: bool,
 }
 
 impl Pacer {
@@ -26,6 +27,7 @@ impl Pacer {
             next: Time::ZERO,
             frame_time: path.line_rate.time_for(path.frame),
             slack: path.base_rtt / 2,
+            window_was_full: false,
         }
     }
 
@@ -45,6 +47,14 @@ impl Pacer {
     pub(super) fn resume(&mut self, now: Time, rate: Rate) {
         (self.last.0, self.next) = (self.last.0.max(now - self.frame_time), now);
         self.reschedule(now, rate);
+    }
+
+    /// Time spent waiting for the window earns no credit, or the frames after it would be a burst.
+    #[inline]
+    pub(super) fn note_window(&mut self, now: Time, is_full: bool) {
+        if std::mem::replace(&mut self.window_was_full, is_full) {
+            self.next = self.next.max(now);
+        }
     }
 
     /// A new rate applies at once, to the gap after the last frame.

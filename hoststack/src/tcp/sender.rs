@@ -276,6 +276,10 @@ impl Sender {
         if !std::mem::take(&mut self.command_stands) {
             self.ask_control();
         }
+        if let Command::Paced { window, .. } = self.command {
+            let is_full = self.in_flight() > 0 && self.in_flight() + self.path.mss.0 > window.0;
+            self.pacer.note_window(now, is_full);
+        }
         match self.command {
             Command::Rate(rate) | Command::Paced { rate, .. } => match was_paused {
                 true => self.pacer.resume(now, self.limited(rate)),
