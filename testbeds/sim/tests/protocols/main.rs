@@ -8,6 +8,7 @@ mod edges;
 mod fairness;
 mod faults;
 mod hedera;
+mod hpcc_ns3;
 mod invariants;
 mod jitter;
 mod links;

@@ -26,6 +26,15 @@ fn goodput_and_queue_are_those_of_ns3() {
     }
 }
 
+/// With a least timeout of 200 ms, ns-3 times out needlessly, and then sends bursts.
+#[test]
+fn four_flows_lose_as_much_as_in_ns3() {
+    let run = Run::text(LONG_PATH, "traffic.0.from=h1..h4 transport.min_rto=1s");
+    let port = run.port("s0:h0");
+    assert_near("drops", port.drops as f64, 172.0, 0.1);
+    assert_near("queue", port.queue_mean_pkts, 81.6, 0.1);
+}
+
 /// The buffer is a fifth of what the path holds.
 #[test]
 fn it_fills_more_of_a_long_path_than_reno() {
