@@ -198,6 +198,21 @@ fn pauses_slow_a_victim_and_deadlock_a_ring_unless_queues_stay_short() {
 }
 
 #[test]
+fn receivers_keep_an_incast_busy_and_only_priorities_cut_the_tail() {
+    let lab = Lab::run("receivers");
+    let last = |kind| lab.mean("senders", &format!("{kind}, h1..h48"), "fct_max_ns");
+    for kind in ["homa", "ndp", "expresspass"] {
+        assert!(last("dctcp") > 2.0 * last(kind), "{kind}");
+    }
+    let order = |kind, metric| lab.mean("order", kind, metric);
+    assert!(order("homa", "fct_mean_ns") < 0.7 * order("ndp", "fct_mean_ns"));
+    assert!(order("homa", "queue_max_pkts") > 10.0 * order("expresspass", "queue_max_pkts"));
+    let tail = |kind| lab.mean("tail", &format!("{kind}, 0.6"), "small_slowdown_p99");
+    assert!(tail("homa") < 1.1 * tail("pfabric"));
+    assert!(2.0 * tail("homa") < tail("ndp") && 2.0 * tail("ndp") < tail("dctcp"));
+}
+
+#[test]
 fn the_incast_close_up_runs_with_real_packets_without_root() {
     let folder = Folder::with_scenario("");
     let ended = without_root(&folder, "lab incast --target packet --out lab");
@@ -225,6 +240,7 @@ fn a_lab_is_written_out_to_edit_and_edits_are_never_overwritten() {
         "pfabric",
         "coflows",
         "lossless",
+        "receivers",
     ];
     assert!(names.iter().all(|name| listed.contains(name)), "{listed}");
     folder.weir("lab incast --write").with_status(0);

@@ -39,6 +39,7 @@ pub static KITS: &[Kit] = &[
     kit!("pfabric": "pfabric.toml"),
     kit!("coflows": "shuffles.toml", "two-jobs.toml"),
     kit!("lossless": "victim.toml", "ring.toml"),
+    kit!("receivers": "incast.toml", "messages.toml", "sizes.txt"),
 ];
 
 impl Kit {
