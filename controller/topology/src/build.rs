@@ -177,6 +177,7 @@ impl Topology {
     /// The quickest paths depend on how long a full frame takes on each link.
     fn forget_paths(&mut self) {
         self.ways_to.fill_with(OnceLock::new);
+        self.intact.take();
     }
 
     /// Numbered nodes, with `rack` hosts on each of the first switches.
@@ -206,11 +207,12 @@ impl Topology {
             mtu: Mtu::STANDARD,
             top_tier: Vec::new(),
             ways_to: vec![OnceLock::new(); names.len() - hosts],
+            intact: OnceLock::new(),
             names,
         }
     }
 
-    fn switch(&self, number: usize) -> NodeId {
+    pub(crate) fn switch(&self, number: usize) -> NodeId {
         NodeId((self.hosts + number) as u16)
     }
 

@@ -3,7 +3,6 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::build::check_size;
-use crate::paths::Mesh;
 use crate::{Cable, Topology, TopologyError};
 
 const MAX_NAME: usize = 32;
@@ -68,7 +67,7 @@ impl Topology {
     }
 
     fn check_routable(&self) -> Result<(), TopologyError> {
-        let mesh = Mesh::new(self, &[]);
+        let mesh = self.mesh(&[]);
         let reached: FxHashSet<usize> = mesh.toward(0).nearest_first.into_iter().collect();
         if let Some(apart) = (0..mesh.len()).find(|switch| !reached.contains(switch)) {
             let [a, b] = [0, apart].map(|switch| &self.names[self.hosts + switch]);

@@ -9,10 +9,12 @@
 //! it and its neighbours are light and all else is heavy: the balance is exact. Noise settles
 //! the rest, which is every choice in a custom graph and the detours around a failure.
 
+use std::ops::Range;
+
 use weir_wire::{PortId, Random};
 
 use crate::Topology;
-use crate::paths::{Hop, PathsTo};
+use crate::mesh::Hop;
 
 /// The largest noise. With [`HEAVY`], the weight of the longest path still fits 32 bits.
 const NOISE: u32 = (1 << 16) - 1;
@@ -29,7 +31,7 @@ const WORK: usize = 1 << 24;
 pub(crate) struct Buckets {
     count: usize,
     /// These three hold a row for each switch, and in it a cell for each bucket.
-    weights: Vec<u32>,
+    pub(crate) weights: Vec<u32>,
     path_weights: Vec<u32>,
     /// Positions among the switch's hops.
     choices: Vec<u16>,
@@ -75,85 +77,93 @@ impl Buckets {
         }
     }
 
-    /// Finds, in every bucket, each switch's lightest path down `paths_to`.
-    pub(crate) fn choose(&mut self, paths_to: &PathsTo) {
-        let end = paths_to.nearest_first[0];
-        self.path_weights[end * self.count..][..self.count].fill(0);
-        self.choose_for(paths_to, &paths_to.nearest_first[1..]);
+    /// Makes `switch` the end of every path.
+    pub(crate) fn end_at(&mut self, switch: usize) {
+        let row = self.row(switch);
+        self.path_weights[row].fill(0);
     }
 
-    /// As [`Buckets::choose`], for `switches` alone. Their next hops must have been chosen already.
-    pub(crate) fn choose_for(&mut self, paths_to: &PathsTo, switches: &[usize]) {
-        let count = self.count;
-        let row = |switch: usize| switch * count..(switch + 1) * count;
-        let mut lightest = vec![0; count];
-        for &switch in switches {
-            let hops = &paths_to.hops[switch];
-            lightest.copy_from_slice(&self.path_weights[row(hops[0].to)]);
-            self.choices[row(switch)].fill(0);
-            for (hop, position) in hops.iter().zip(0..).skip(1) {
-                // Without a branch, so that it is vectorised. Ties are rare, and settled after.
-                let weights = &self.path_weights[row(hop.to)];
-                let mut has_tie = false;
-                let held = lightest.iter_mut().zip(&mut self.choices[row(switch)]);
-                for ((lightest, choice), &weight) in held.zip(weights) {
-                    has_tie |= weight == *lightest;
-                    *choice = if weight < *lightest {
-                        position
-                    } else {
-                        *choice
-                    };
-                    *lightest = weight.min(*lightest);
-                }
-                if !has_tie {
-                    continue;
-                }
-                for bucket in 0..count {
-                    let held = || self.hop(paths_to, switch, bucket).to;
-                    if weights[bucket] == lightest[bucket]
-                        && self.wins_tie(paths_to, bucket, hop.to, held())
-                    {
-                        self.choices[switch * count + bucket] = position;
-                    }
-                }
+    /// Finds, in every bucket, the lightest path from `switch`. `hops` holds each switch's next
+    /// hops, and those further on must have been chosen already.
+    pub(crate) fn choose(&mut self, hops: &[Vec<Hop>], switch: usize) {
+        let (own, first) = (self.row(switch), self.row(hops[switch][0].to()));
+        let mut lightest = self.path_weights[first].to_vec();
+        self.choices[own.clone()].fill(0);
+        for (hop, position) in hops[switch].iter().zip(0..).skip(1) {
+            // Without a branch, so that it is vectorised. Ties are rare, and settled after.
+            let weights = &self.path_weights[self.row(hop.to())];
+            let mut has_tie = false;
+            let held = lightest.iter_mut().zip(&mut self.choices[own.clone()]);
+            for ((lightest, choice), &weight) in held.zip(weights) {
+                has_tie |= weight == *lightest;
+                *choice = if weight < *lightest {
+                    position
+                } else {
+                    *choice
+                };
+                *lightest = weight.min(*lightest);
             }
-            for (cell, rest) in row(switch).zip(&lightest) {
-                self.path_weights[cell] = self.weights[cell] + rest;
+            if !has_tie {
+                continue;
+            }
+            for bucket in 0..self.count {
+                let held = || self.hop(hops, switch, bucket).to();
+                if weights[bucket] == lightest[bucket]
+                    && self.wins_tie(hops, bucket, hop.to(), held())
+                {
+                    self.choices[own.start + bucket] = position;
+                }
             }
         }
+        let cells = self.path_weights[own.clone()].iter_mut();
+        for ((cell, weight), rest) in cells.zip(&self.weights[own]).zip(&lightest) {
+            *cell = weight + rest;
+        }
+    }
+
+    /// As [`Buckets::choose`], given a `sibling` that has chosen among the same next hops.
+    pub(crate) fn choose_as(&mut self, sibling: usize, switch: usize) {
+        let (own, other) = (self.row(switch), self.row(sibling));
+        self.choices.copy_within(other.clone(), own.start);
+        self.path_weights.copy_within(other.clone(), own.start);
+        let weights = self.weights[own.clone()].iter().zip(&self.weights[other]);
+        for (cell, (own, other)) in self.path_weights[own].iter_mut().zip(weights) {
+            *cell = cell.wrapping_sub(*other).wrapping_add(*own);
+        }
+    }
+
+    fn row(&self, switch: usize) -> Range<usize> {
+        switch * self.count..(switch + 1) * self.count
     }
 
     /// Of two paths of equal weight, the winner is the one with the lowest-numbered switch that
     /// the other lacks, which is again the same from either end.
     #[cold]
-    fn wins_tie(
-        &self,
-        paths_to: &PathsTo,
-        bucket: usize,
-        challenger: usize,
-        holder: usize,
-    ) -> bool {
+    fn wins_tie(&self, hops: &[Vec<Hop>], bucket: usize, challenger: usize, holder: usize) -> bool {
         let mut at = [challenger, holder];
         let mut lowest = at;
         while at[0] != at[1] {
             lowest = [lowest[0].min(at[0]), lowest[1].min(at[1])];
-            at = at.map(|switch| self.hop(paths_to, switch, bucket).to);
+            at = at.map(|switch| self.hop(hops, switch, bucket).to());
         }
         lowest[0] < lowest[1]
     }
 
-    fn hop(&self, paths_to: &PathsTo, switch: usize, bucket: usize) -> Hop {
-        paths_to.hops[switch][usize::from(self.choices[switch * self.count + bucket])]
+    fn hop(&self, hops: &[Vec<Hop>], switch: usize, bucket: usize) -> Hop {
+        hops[switch][usize::from(self.choices[switch * self.count + bucket])]
     }
 
     /// The ports that [`Buckets::choose`] gave a switch, in the shortest list that maps every
     /// hash the same way.
-    pub(crate) fn ports(&self, paths_to: &PathsTo, switch: usize) -> Vec<PortId> {
-        let choices = &self.choices[switch * self.count..][..self.count];
+    pub(crate) fn ports(&self, hops: &[Vec<Hop>], switch: usize) -> Vec<PortId> {
+        if let [only] = hops[switch][..] {
+            return vec![only.port];
+        }
+        let choices = &self.choices[self.row(switch)];
         let runs = choices.chunk_by(|a, b| a == b).map(<[u16]>::len);
         let buckets = (0..self.count).step_by(runs.fold(0, gcd));
         buckets
-            .map(|bucket| self.hop(paths_to, switch, bucket).port)
+            .map(|bucket| self.hop(hops, switch, bucket).port)
             .collect()
     }
 }
@@ -168,7 +178,6 @@ mod tests {
 
     use super::*;
     use crate::Cable;
-    use crate::paths::Mesh;
 
     #[test]
     fn paths_are_symmetric_even_when_all_weights_tie() {
@@ -181,9 +190,15 @@ mod tests {
         let mut buckets = Buckets::new(&topology);
         buckets.weights.fill(1);
         let mut path = |from, to| {
-            let paths_to = Mesh::new(&topology, &[]).toward(to);
-            buckets.choose(&paths_to);
-            let next = |&at: &usize| (at != to).then(|| buckets.hop(&paths_to, at, 0).to);
+            let mesh = topology.mesh(&[]);
+            let paths_to = mesh.toward(to);
+            let closer = |switch| mesh.closer(switch, &paths_to.distances).collect();
+            let hops = Vec::from_iter((0..mesh.len()).map(closer));
+            buckets.end_at(to);
+            for &switch in &paths_to.nearest_first[1..] {
+                buckets.choose(&hops, switch);
+            }
+            let next = |&at: &usize| (at != to).then(|| buckets.hop(&hops, at, 0).to());
             std::iter::successors(Some(from), next).collect::<Vec<_>>()
         };
         assert_eq!(path(0, 1), [0, 2, 5, 1]);

@@ -5,96 +5,11 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 use weir_wire::{Mtu, PortId, Span, wire_size};
 
+use crate::mesh::{Hop, Mesh};
 use crate::{Attachment, Endpoint, NodeId, Topology};
 
 /// Ethernet, IPv4 and TCP with timestamps.
 const ACK_FRAME: usize = 66;
-
-/// A working link to a neighbouring switch.
-#[derive(Clone, Copy)]
-pub(crate) struct Hop {
-    pub(crate) port: PortId,
-    pub(crate) to: usize,
-    round_trip: Span,
-}
-
-/// The switches, numbered from 0, and the working links between them.
-pub(crate) struct Mesh(Vec<Vec<Hop>>);
-
-/// Every shortest path to one switch.
-pub(crate) struct PathsTo {
-    /// The switches that can reach it, starting with itself.
-    pub(crate) nearest_first: Vec<usize>,
-    /// For each switch, the hops that lead closer.
-    pub(crate) hops: Vec<Vec<Hop>>,
-}
-
-impl Mesh {
-    pub(crate) fn new(topology: &Topology, failed: &[Endpoint]) -> Self {
-        let both_ends = |&end| [end, topology.link(end).peer];
-        let failed: FxHashSet<Endpoint> = failed.iter().flat_map(both_ends).collect();
-        let hops_of = |switch| {
-            let links = topology.ports(switch).iter().zip(0..);
-            links
-                .filter(|(link, _)| !topology.is_host(link.peer.node))
-                .filter(|(link, _)| !failed.contains(&link.peer))
-                .map(|(link, port)| Hop {
-                    port: PortId(port),
-                    to: link.peer.node.index() - topology.hosts,
-                    round_trip: round_trip(link, topology.mtu),
-                })
-                .collect()
-        };
-        Self(topology.switches().map(hops_of).collect())
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    pub(crate) fn toward(&self, target: usize) -> PathsTo {
-        let mut distance = vec![usize::MAX; self.len()];
-        let mut hops = vec![Vec::new(); self.len()];
-        let mut nearest_first = vec![target];
-        distance[target] = 0;
-        let mut visited = 0;
-        while let Some(&switch) = nearest_first.get(visited) {
-            visited += 1;
-            for &hop in &self.0[switch] {
-                if distance[hop.to] == usize::MAX {
-                    distance[hop.to] = distance[switch] + 1;
-                    nearest_first.push(hop.to);
-                } else if distance[hop.to] < distance[switch] {
-                    hops[switch].push(hop);
-                }
-            }
-        }
-        PathsTo {
-            nearest_first,
-            hops,
-        }
-    }
-
-    /// Retargets `paths_to` at `target`, if that is a twin of its present destination: a switch with
-    /// the same neighbours, like the edge switches of one pod. Returns the switches whose next hops
-    /// changed, the old destination first. All other switches reach both twins by the same hops.
-    pub(crate) fn turn_to_twin(&self, paths_to: &mut PathsTo, target: usize) -> Option<Vec<usize>> {
-        let old = paths_to.nearest_first[0];
-        let neighbours = |switch: usize| self.0[switch].iter().map(|hop| hop.to);
-        if old == target || !neighbours(old).eq(neighbours(target)) {
-            return None;
-        }
-        let position = paths_to.nearest_first.iter().position(|&at| at == target)?;
-        paths_to.nearest_first.swap(0, position);
-        paths_to.hops[target].clear();
-        paths_to.hops[old].clone_from(&self.0[old]);
-        for neighbour in neighbours(target) {
-            let last_hop = self.0[neighbour].iter().filter(|hop| hop.to == target);
-            paths_to.hops[neighbour] = last_hop.copied().collect();
-        }
-        Some(std::iter::once(old).chain(neighbours(target)).collect())
-    }
-}
 
 /// What a link adds to an idle round trip: a full frame out, an ACK back.
 fn round_trip(link: &Attachment, mtu: Mtu) -> Span {
@@ -135,19 +50,30 @@ impl Topology {
     }
 
     fn quickest_ways_to(&self, target: usize) -> Vec<PortId> {
-        let paths_to = Mesh::new(self, &[]).toward(target);
-        let mut ways = vec![(Span::ZERO, PortId(0)); paths_to.hops.len()];
+        let (mesh, round_trips) = self.intact();
+        let paths_to = mesh.toward(target);
+        let mut ways = vec![(Span::ZERO, PortId(0)); mesh.len()];
         for &switch in &paths_to.nearest_first {
-            let choices = paths_to.hops[switch].iter();
-            let timed = choices.map(|hop| (ways[hop.to].0 + hop.round_trip, hop.port));
-            ways[switch] = timed.min().unwrap_or_default();
+            let time = |hop: Hop| ways[hop.to()].0 + round_trips[switch][hop.port.index()];
+            let choices = mesh.closer(switch, &paths_to.distances);
+            let quickest = choices.map(|hop| (time(hop), hop.port)).min();
+            ways[switch] = quickest.unwrap_or_default();
         }
         ways.into_iter().map(|(_, port)| port).collect()
     }
 
+    /// The mesh with every link up, and what each port of each switch adds to a round trip.
+    pub(crate) fn intact(&self) -> &(Mesh, Vec<Vec<Span>>) {
+        self.intact.get_or_init(|| {
+            let of_link = |link| round_trip(link, self.mtu);
+            let of_switch = |switch| self.ports(switch).iter().map(of_link).collect();
+            (Mesh::new(self), self.switches().map(of_switch).collect())
+        })
+    }
+
     /// Measures the paths between hosts while the links at the `failed` ports are down.
     pub fn survey(&self, failed: &[Endpoint]) -> Survey {
-        let mesh = Mesh::new(self, failed);
+        let (mesh, round_trips) = (self.mesh(failed), &self.intact().1);
         // For each switch, the round trips of its two slowest host links.
         let mut slowest = vec![[None; 2]; mesh.len()];
         for host in self.hosts() {
@@ -156,18 +82,19 @@ impl Topology {
             pair.sort();
         }
         let edges = || (0..mesh.len()).filter_map(|switch| Some((switch, slowest[switch][1]?)));
-        let at_host =
-            |&end: &Endpoint| self.is_host(end.node) || self.is_host(self.link(end).peer.node);
         let mut all = Survey {
-            partitioned: failed.iter().any(at_host),
+            partitioned: self.cuts_off_a_host(failed),
             ..Survey::default()
         };
-        let mut paths_to = mesh.toward(0);
+        // Switches that are alike in all this have the same extremes, so one stands for the rest.
+        let mut surveyed = FxHashSet::default();
         for (target, last_link) in edges() {
-            if mesh.turn_to_twin(&mut paths_to, target).is_none() {
-                paths_to = mesh.toward(target);
+            let timed = |hop: &Hop| (hop.to(), round_trips[target][hop.port.index()]);
+            let links = Vec::from_iter(mesh.hops(target).iter().map(timed));
+            if !surveyed.insert((links, slowest[target])) {
+                continue;
             }
-            let from = survey_paths_to(&paths_to);
+            let from = survey_paths_to(&mesh, round_trips, target);
             for (source, first_link) in edges() {
                 let rack_mate = slowest[source][0];
                 let first_link = (source != target).then_some(first_link).or(rack_mate);
@@ -181,6 +108,12 @@ impl Topology {
             }
         }
         all
+    }
+
+    /// Whether a host's own link is among the `failed`.
+    pub(crate) fn cuts_off_a_host(&self, failed: &[Endpoint]) -> bool {
+        let mut ends = failed.iter().flat_map(|&end| [end, self.link(end).peer]);
+        ends.any(|end| self.is_host(end.node))
     }
 
     /// The number, among the switches, of a host's switch.
@@ -199,20 +132,18 @@ impl Topology {
 
 /// The worst case over the paths from each switch to the destination. An unreachable switch counts
 /// 0 switches.
-fn survey_paths_to(paths_to: &PathsTo) -> Vec<Survey> {
-    let mut from = vec![Survey::default(); paths_to.hops.len()];
+fn survey_paths_to(mesh: &Mesh, round_trips: &[Vec<Span>], target: usize) -> Vec<Survey> {
+    let paths_to = mesh.toward(target);
+    let mut from = vec![Survey::default(); mesh.len()];
     for &switch in &paths_to.nearest_first {
-        let hops = &paths_to.hops[switch];
         let mut way = Survey {
-            switches: 1,
-            multipath: hops.len() > 1,
+            switches: usize::from(paths_to.distances[switch]) + 1,
             ..Survey::default()
         };
-        for hop in hops {
-            let rest = from[hop.to];
-            way.round_trip = way.round_trip.max(rest.round_trip + hop.round_trip);
-            way.switches = rest.switches + 1;
-            way.multipath |= rest.multipath;
+        for (n, hop) in mesh.closer(switch, &paths_to.distances).enumerate() {
+            let (rest, link) = (from[hop.to()], round_trips[switch][hop.port.index()]);
+            way.round_trip = way.round_trip.max(rest.round_trip + link);
+            way.multipath |= rest.multipath || n > 0;
         }
         from[switch] = way;
     }

@@ -6,6 +6,8 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 use weir_wire::{Impairments, Mtu, PortId, Rate, Span};
 
+use crate::mesh::Mesh;
+
 /// A node's position in its topology. Hosts come first, so host `n` is `NodeId(n)`.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
@@ -61,6 +63,8 @@ pub struct Topology {
     pub(crate) top_tier: Vec<NodeId>,
     /// For each switch, the port by which each other reaches it soonest. Filled on demand.
     pub(crate) ways_to: Vec<OnceLock<Vec<PortId>>>,
+    /// See [`Topology::intact`].
+    pub(crate) intact: OnceLock<(Mesh, Vec<Vec<Span>>)>,
 }
 
 impl Topology {

@@ -1,7 +1,7 @@
 //! `[[topology.failure]]`: links that go down, and the routes that follow.
 
 use weir_switch::{Balance, Route};
-use weir_topology::{Endpoint, Survey, Topology};
+use weir_topology::{Endpoint, Reach, Topology};
 use weir_wire::{Span, Time};
 
 use crate::document::{OrNone, Table, Text};
@@ -50,9 +50,9 @@ impl Failures {
         let lasting = self.0.iter().filter(|failure| failure.until == Time::NEVER);
         let down = Vec::from_iter(lasting.clone().map(|failure| failure.port));
         // If all failures together leave the network connected, so does every subset.
-        let any_cuts = !down.is_empty() && topology.survey(&down).partitioned;
+        let any_cuts = !down.is_empty() && topology.reach(&down).partitioned;
         for (n, failure) in lasting.enumerate() {
-            let cuts = || any_cuts && topology.survey(&down[..=n]).partitioned;
+            let cuts = || any_cuts && topology.reach(&down[..=n]).partitioned;
             if failure.reroute_after.is_none() || cuts() {
                 return Err(failure.place.error(
                     "this failure cuts hosts off for good, so the run might never end",
@@ -65,14 +65,10 @@ impl Failures {
 
     /// The paths of the intact network, and those after each reroute. One that no packet's TTL would
     /// last is refused, and blamed on `topology`.
-    pub(crate) fn surveys(
-        &self,
-        network: &Network,
-        topology: &Place,
-    ) -> Result<Vec<Survey>, Error> {
+    pub(crate) fn surveys(&self, network: &Network, topology: &Place) -> Result<Vec<Reach>, Error> {
         let detours = self.reroutes().into_iter();
-        let detours = detours.map(|(at, down)| (Some(at), network.topology.survey(&down)));
-        let check = |(at, survey): (Option<Time>, Survey)| {
+        let detours = detours.map(|(at, down)| (Some(at), network.topology.reach(&down)));
+        let check = |(at, survey): (Option<Time>, Reach)| {
             if survey.switches <= limits::SWITCHES_ON_A_PATH {
                 return Ok(survey);
             }
@@ -84,7 +80,7 @@ impl Failures {
             );
             Err(topology.error(cause, "add links that shorten it, or remove switches"))
         };
-        let intact = std::iter::once((None, network.survey));
+        let intact = std::iter::once((None, network.topology.reach(&[])));
         intact.chain(detours).map(check).collect()
     }
 
@@ -109,13 +105,12 @@ impl Failures {
         times.into_iter().map(down_at).collect()
     }
 
-    /// The changes to a network that starts with `routes`, in order of time.
-    pub(crate) fn events(
+    /// The routes that each switch starts with, and the changes to the network in order of time.
+    pub(crate) fn routes_and_events(
         &self,
         topology: &Topology,
         balance: Balance,
-        routes: &[Vec<Route>],
-    ) -> Vec<Event> {
+    ) -> (Vec<Vec<Route>>, Vec<Event>) {
         let mut events = Vec::new();
         for failure in &self.0 {
             for (at, up) in [(failure.at, false), (failure.until, true)] {
@@ -126,20 +121,19 @@ impl Failures {
             }
         }
         events.retain(|event| event.at != Time::NEVER);
-        let mut installed = None;
-        for (at, down) in self.reroutes() {
-            let tables = topology.routes(balance, &down);
-            let before = installed.as_deref().unwrap_or(routes);
-            for ((node, old), new) in topology.switches().zip(before).zip(&tables) {
-                if old != new {
-                    let change = Change::Routes(new.clone());
-                    events.push(Event { at, node, change });
-                }
+        let reroutes = self.reroutes();
+        let mut down: Vec<&[Endpoint]> = vec![&[]];
+        down.extend(reroutes.iter().map(|(_, down)| &down[..]));
+        let mut tables = topology.reroutes(balance, &down);
+        let intact = tables.next().into_iter().flatten();
+        for (&(at, _), changed) in reroutes.iter().zip(tables) {
+            for (node, routes) in changed {
+                let change = Change::Routes(routes);
+                events.push(Event { at, node, change });
             }
-            installed = Some(tables);
         }
         events.sort_by_key(|event| event.at);
-        events
+        (intact.map(|(_, routes)| routes).collect(), events)
     }
 }
 

@@ -170,8 +170,8 @@ impl Scenario {
         self.measure.check(&mut plan)?;
         self.network.linux.join(&mut plan)?;
         let balance = self.switch.balance;
-        let routes = topology.routes(balance, &[]);
-        plan.events = self.failures.events(topology, balance, &routes);
+        let (routes, events) = self.failures.routes_and_events(topology, balance);
+        plan.events = events;
         for (node, routes) in topology.switches().zip(routes) {
             let (ports, features) = self.switch.of(topology, node);
             plan.features.push(features);
