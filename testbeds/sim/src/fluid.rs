@@ -3,6 +3,11 @@
 //! Each flow moves at exactly the rate that the plan's coflow scheduler gives it, through one switch
 //! that never blocks. Nothing takes time but the bytes, which count as plain TCP frames.
 
+mod fair;
+mod scheduled;
+#[cfg(test)]
+mod tests;
+
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::ControlFlow;
@@ -11,17 +16,12 @@ use std::time::Instant;
 use weir_rig::INTERRUPTED;
 use weir_scenario::records::{FLUID, FlowRecord, Records, Status};
 use weir_scenario::{Plan, Stages, Triggers};
-use weir_schedulers::coflow::{Coordinator, Demand, Policy};
-use weir_wire::{Bytes, Mtu, Span, Time};
+use weir_schedulers::coflow::{Demand, Membership, Policy};
+use weir_wire::{Bytes, Span, Time};
 
+use self::fair::FairShares;
+use self::scheduled::Scheduled;
 use crate::{LONGEST_RUN, Progress, REPORT_INTERVAL, TOO_LONG};
-
-/// Up to this many running flows, the end of each brings a new decision.
-const EXACT_UP_TO: usize = 1_000;
-/// With more flows than that, decisions are batched: an ended flow's rate may go unused for this
-/// share of its own duration. Otherwise a shuffle of 20,000 flows would cause 20,000 decisions over
-/// all flows.
-const OVERRUN: f64 = 0.02;
 
 /// Something in a plan that needs packets.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
@@ -32,11 +32,27 @@ pub struct NeedsPackets(&'static str);
 /// play no part. `observer` is as in [`run`](crate::run).
 pub fn run(
     plan: &Plan,
-    mut observer: impl FnMut(Progress) -> ControlFlow<()>,
+    observer: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Records, NeedsPackets> {
     check(plan)?;
+    Ok(run_with(plan, &mut *network_for(plan), observer))
+}
+
+fn network_for(plan: &Plan) -> Box<dyn Network> {
+    let policy = plan.controller.scheduler.unwrap_or(Policy::Fair);
+    match policy.name() == Policy::Fair.name() && plan.coflows.is_empty() {
+        true => Box::new(FairShares::new(plan.topology.host_rates())),
+        false => Box::new(Scheduled::new(policy, plan.topology.host_rates())),
+    }
+}
+
+fn run_with(
+    plan: &Plan,
+    network: &mut dyn Network,
+    mut observer: impl FnMut(Progress) -> ControlFlow<()>,
+) -> Records {
     let started = Instant::now();
-    let mut fluid = Fluid::new(plan);
+    let mut fluid = Fluid::new(plan, network);
     let last = Time::at(plan.duration.unwrap_or(LONGEST_RUN));
     let (mut next_report, mut problem) = (REPORT_INTERVAL, None);
     while plan.duration.is_some() || fluid.flows_ended < plan.flows.len() {
@@ -58,7 +74,7 @@ pub fn run(
     let conditions = &mut records.conditions;
     (conditions.target, conditions.wall_time) = (FLUID, started.elapsed());
     conditions.problems.extend(problem.map(String::from));
-    Ok(records)
+    records
 }
 
 /// Refuses a plan that [`run`] would refuse.
@@ -73,6 +89,26 @@ pub fn check(plan: &Plan) -> Result<(), NeedsPackets> {
     match features.into_iter().find(|(used, _)| *used) {
         Some((_, feature)) => Err(NeedsPackets(feature)),
         None => Ok(()),
+    }
+}
+
+/// The running flows and their rates. Sizes are bytes on the wire.
+trait Network {
+    fn start(&mut self, now: Time, demand: Demand, member: Membership);
+
+    /// Takes a flow out, if it is running, and says how much it has sent.
+    fn stop(&mut self, now: Time, demand: &Demand) -> Option<f64>;
+
+    /// Moves on to the next decision, or to `until` if that is sooner, and gives the time reached.
+    /// The flows that end on the way go into `ended`, each with its end.
+    fn advance(&mut self, now: Time, until: Time, ended: &mut Vec<(Time, u32)>) -> Time;
+
+    /// Each running flow, and how much it has sent.
+    fn progress(&self, now: Time) -> Vec<(u32, f64)>;
+
+    /// Each coflow whose deadline has been promised or refused, and which of the two.
+    fn admissions(&self) -> Vec<(usize, bool)> {
+        Vec::new()
     }
 }
 
@@ -91,7 +127,7 @@ struct Fluid<'p> {
     actions: BinaryHeap<Reverse<(Time, Action)>>,
     stages: Stages<'p>,
     triggers: Triggers<'p>,
-    coordinator: Coordinator,
+    network: &'p mut dyn Network,
     flows: Vec<FlowRecord>,
     /// Whether the measured time is under way. If so, each flow's `acked_after_warmup` holds what
     /// was acknowledged before it.
@@ -104,12 +140,8 @@ fn whole_nanos(seconds: f64) -> u64 {
     (seconds * 1e9 + 1e-3) as u64
 }
 
-fn acked(flow: &Demand, mtu: Mtu) -> Bytes {
-    mtu.payload_of(Bytes((flow.size - flow.left) as u64))
-}
-
 impl<'p> Fluid<'p> {
-    fn new(plan: &'p Plan) -> Self {
+    fn new(plan: &'p Plan, network: &'p mut dyn Network) -> Self {
         let measured = plan.measured_time();
         let edges = [
             (measured.start, Action::Open),
@@ -120,14 +152,13 @@ impl<'p> Fluid<'p> {
             actions.extend(flow.start.map(|at| Reverse((at, Action::Start(id)))));
             actions.extend(flow.stop.map(|at| Reverse((at, Action::Stop(id)))));
         }
-        let policy = plan.controller.scheduler.unwrap_or(Policy::Fair);
         Self {
             plan,
             now: Time::ZERO,
             actions: actions.into(),
             stages: Stages::new(plan),
             triggers: Triggers::new(plan, Span::ZERO),
-            coordinator: Coordinator::new(policy, plan.topology.host_rates()),
+            network,
             flows: vec![FlowRecord::default(); plan.flows.len()],
             is_measuring: false,
             flows_ended: 0,
@@ -137,54 +168,18 @@ impl<'p> Fluid<'p> {
     /// Decides, moves on to the next thing that happens, and does what is due then.
     fn step(&mut self, last: Time) {
         let next_action = self.actions.peek().map_or(Time::NEVER, |action| action.0.0);
-        let until = self
-            .coordinator
-            .schedule(self.now)
-            .min(next_action)
-            .min(last);
-        self.flow_for(self.until_departures(until - self.now));
+        let mut ended = Vec::new();
+        self.now = (self.network).advance(self.now, next_action.min(last), &mut ended);
+        self.complete(ended);
         while let Some(&Reverse((_, action))) = self.actions.peek().filter(|d| d.0.0 <= self.now) {
             self.actions.pop();
             self.perform(action);
         }
     }
 
-    /// How long until the ends of flows call for a decision, if sooner than `longest`.
-    fn until_departures(&self, longest: Span) -> Span {
-        let coflows = || self.coordinator.coflows();
-        let running: usize = coflows().map(<[Demand]>::len).sum();
-        let overrun = if running > EXACT_UP_TO { OVERRUN } else { 0.0 };
-        let mut soonest = f64::INFINITY;
-        for flows in coflows().filter(|flows| !flows.is_empty()) {
-            let mut coflow_end = 0f64;
-            for flow in flows {
-                if flow.rate == 0.0 {
-                    coflow_end = f64::INFINITY;
-                    continue;
-                }
-                coflow_end = coflow_end.max(flow.left / flow.rate);
-                soonest = soonest.min((flow.left + overrun * flow.size) / flow.rate);
-            }
-            soonest = soonest.min(coflow_end);
-        }
-        Span::from_nanos(whole_nanos(soonest)).min(longest)
-    }
-
-    fn flow_for(&mut self, span: Span) {
-        let (seconds, nanos, mut ended) = (span.as_secs_f64(), span.as_nanos(), Vec::new());
-        self.coordinator.update(|flow| {
-            if flow.rate == 0.0 {
-                return Some(flow.left);
-            }
-            let end = whole_nanos(flow.left / flow.rate);
-            if end <= nanos {
-                ended.push((end, flow.flow));
-            }
-            (end > nanos).then_some(flow.left - flow.rate * seconds)
-        });
+    fn complete(&mut self, mut ended: Vec<(Time, u32)>) {
         ended.sort_unstable();
-        for (end, flow) in ended {
-            let at = self.now + Span::from_nanos(end);
+        for (at, flow) in ended {
             let record = &mut self.flows[flow as usize];
             record.status = Status::Completed(at);
             record.acked = self.plan.flows[flow as usize].bytes.unwrap_or_default();
@@ -200,7 +195,6 @@ impl<'p> Fluid<'p> {
                 self.actions.push(Reverse((start, Action::Start(flow))));
             }
         }
-        self.now += span;
     }
 
     fn perform(&mut self, action: Action) {
@@ -208,13 +202,14 @@ impl<'p> Fluid<'p> {
             Action::Start(flow) => {
                 self.flows[flow as usize].start = Some(self.now);
                 let (demand, member) = self.stages.demand(flow, self.now);
-                self.coordinator.add(demand, member);
+                self.network.start(self.now, demand, member);
             }
             Action::Stop(flow) if self.flows[flow as usize].status != Status::Unfinished => {}
-            Action::Stop(stopped) => {
-                self.note_progress();
-                let left = |flow: &Demand| (flow.flow != stopped).then_some(flow.left);
-                self.coordinator.update(left);
+            Action::Stop(flow) => {
+                let (demand, _) = self.stages.demand(flow, self.now);
+                if let Some(sent) = self.network.stop(self.now, &demand) {
+                    self.note_sent(flow, sent);
+                }
                 self.flows_ended += 1;
             }
             Action::Open | Action::Close => {
@@ -228,9 +223,13 @@ impl<'p> Fluid<'p> {
     }
 
     fn note_progress(&mut self) {
-        for flow in self.coordinator.coflows().flatten() {
-            self.flows[flow.flow as usize].acked = acked(flow, self.plan.mtu());
+        for (flow, sent) in self.network.progress(self.now) {
+            self.note_sent(flow, sent);
         }
+    }
+
+    fn note_sent(&mut self, flow: u32, sent: f64) {
+        self.flows[flow as usize].acked = self.plan.mtu().payload_of(Bytes(sent as u64));
     }
 
     fn into_records(mut self) -> Records {
@@ -240,7 +239,7 @@ impl<'p> Fluid<'p> {
         }
         Records {
             end: self.now,
-            admissions: self.coordinator.admissions().collect(),
+            admissions: self.network.admissions(),
             flows: self.flows,
             ..Records::default()
         }
