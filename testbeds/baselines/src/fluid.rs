@@ -72,15 +72,24 @@ pub fn finish_times(jobs: &[Job]) -> Vec<Time> {
     arrivals.sort_by_key(|&job| jobs[job].start);
     for job in arrivals {
         schedule.run_until(jobs[job].start);
-        schedule.park(job);
-        schedule.unsettled.push_back(jobs[job].ports[0]);
-        schedule.settle();
+        schedule.admit(job);
     }
     schedule.run_until(Time::NEVER);
     schedule.ends
 }
 
 impl Schedule<'_> {
+    fn admit(&mut self, job: usize) {
+        let ports = self.jobs[job].ports;
+        // Every job that waits is held back by a smaller one, which a job at free ports leaves be.
+        if ports.iter().all(|&port| self.ports[port].running.is_none()) {
+            return self.run(job);
+        }
+        self.park(job);
+        self.unsettled.push_back(ports[0]);
+        self.settle();
+    }
+
     fn run_until(&mut self, time: Time) {
         while let Some(&(end, job)) = self.running.first().filter(|first| first.0 <= time) {
             self.now = end;
@@ -111,11 +120,14 @@ impl Schedule<'_> {
     }
 
     fn start(&mut self, job: usize) {
-        let ports = self.jobs[job].ports;
-        self.change_waiting(ports, |waiting| {
+        self.change_waiting(self.jobs[job].ports, |waiting| {
             waiting.pop();
         });
-        for port in ports {
+        self.run(job);
+    }
+
+    fn run(&mut self, job: usize) {
+        for port in self.jobs[job].ports {
             if let Some(loser) = self.ports[port].running {
                 self.stop(loser);
                 self.park(loser);
@@ -149,12 +161,17 @@ impl Schedule<'_> {
         let waiting = self.waiting.entry(ports).or_default();
         let before = waiting.peek().copied();
         change(waiting);
-        for port in ports {
+        let after = waiting.peek().copied();
+        if after.is_none() {
+            // Or else every pair of hosts that ever had a flow would keep a heap.
+            self.waiting.remove(&ports);
+        }
+        for port in ports.into_iter().filter(|_| after != before) {
             let candidates = &mut self.ports[port].candidates;
             if let Some(Reverse(rank)) = before {
                 candidates.remove(&rank);
             }
-            candidates.extend(waiting.peek().map(|first| first.0));
+            candidates.extend(after.map(|first| first.0));
         }
     }
 }

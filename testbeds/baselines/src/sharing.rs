@@ -9,13 +9,17 @@ use crate::fluid::Job;
 
 /// When each job would end if its receiver's link were shared so, and no other link mattered.
 pub fn finish_times(jobs: &[Job]) -> Vec<Time> {
-    let mut order: Vec<usize> = (0..jobs.len()).collect();
-    order.sort_by_key(|&job| (jobs[job].ports[1], jobs[job].start));
+    let keys = jobs
+        .iter()
+        .zip(0..)
+        .map(|(job, n)| (job.ports[1], job.start, n));
+    let mut order: Vec<(usize, Time, usize)> = keys.collect();
+    order.sort_unstable();
     let mut ends = vec![Time::ZERO; jobs.len()];
-    for arrivals in order.chunk_by(|&a, &b| jobs[a].ports[1] == jobs[b].ports[1]) {
+    for arrivals in order.chunk_by(|a, b| a.0 == b.0) {
         let mut link = Link::default();
-        for &job in arrivals {
-            link.serve_until(jobs[job].start, &mut ends);
+        for &(_, start, job) in arrivals {
+            link.serve_until(start, &mut ends);
             link.jobs.push(Reverse((link.served + jobs[job].work, job)));
         }
         link.serve_until(Time::NEVER, &mut ends);

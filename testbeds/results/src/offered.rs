@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
 use weir_baselines::ideal::control_frames;
 use weir_scenario::records::Records;
 use weir_scenario::{Plan, PlannedFlow};
@@ -102,10 +103,10 @@ impl Arrivals {
 
 #[derive(Default)]
 struct Demands {
-    of_ports: BTreeMap<Endpoint, Demand>,
+    of_ports: FxHashMap<Endpoint, Demand>,
     /// For each destination's edge switch: one of its hosts, and the demand for it at each source's
     /// edge switch.
-    bound_for: BTreeMap<NodeId, (NodeId, BTreeMap<NodeId, Demand>)>,
+    bound_for: FxHashMap<NodeId, (NodeId, FxHashMap<NodeId, Demand>)>,
 }
 
 impl Demands {
@@ -115,17 +116,20 @@ impl Demands {
             self.of_ports.entry(port).or_default()[period] += bytes.0 as f64;
         }
         let bound = self.bound_for.entry(exit.node);
-        let (_, sources) = bound.or_insert_with(|| (flow.dst, BTreeMap::new()));
+        let (_, sources) = bound.or_insert_with(|| (flow.dst, FxHashMap::default()));
         sources.entry(entry.node).or_default()[period] += bytes.0 as f64;
     }
 
     /// Follows the routes hop by hop, for all that is bound for one switch at a time.
     fn cross_the_fabric(&mut self, plan: &Plan) {
-        for (last, (host, mut waiting)) in std::mem::take(&mut self.bound_for) {
+        for (last, (host, mut waiting)) in take_in_order(&mut self.bound_for) {
             // The bound stops a routing loop in user-given routes. No loop-free path is longer.
             for _ in plan.topology.switches() {
                 waiting.remove(&last);
-                for (node, demand) in std::mem::take(&mut waiting) {
+                if waiting.is_empty() {
+                    break;
+                }
+                for (node, demand) in take_in_order(&mut waiting) {
                     let ways = ways_to(plan, node, host);
                     for way in ways.chunk_by(|a, b| a == b) {
                         let (port, share) = (way[0], way.len() as f64 / ways.len() as f64);
@@ -138,6 +142,13 @@ impl Demands {
             }
         }
     }
+}
+
+/// Empties `map` in order of node, which fixes how sums are rounded.
+fn take_in_order<T>(map: &mut FxHashMap<NodeId, T>) -> Vec<(NodeId, T)> {
+    let mut entries = Vec::from_iter(map.drain());
+    entries.sort_unstable_by_key(|entry| entry.0);
+    entries
 }
 
 /// The ports among which `switch` divides the flows to `host`, in order.

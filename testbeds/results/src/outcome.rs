@@ -58,13 +58,13 @@ impl<'a> Outcome<'a> {
             }
         };
         let mut outcomes: Vec<Self> = flows.map(outcome).collect();
-        let jobs: Vec<Option<Job>> = outcomes.iter().map(|flow| flow.job(plan)).collect();
-        let scheduled: Vec<Job> = jobs.iter().flatten().copied().collect();
-        let with_job = outcomes.iter_mut().enumerate().zip(jobs);
-        let with_job = with_job.filter_map(|(flow, job)| Some((flow, job?)));
-        let ends = fluid::finish_times(&scheduled).into_iter();
-        let ends = ends.zip(sharing::finish_times(&scheduled));
-        for (((id, flow), job), (fluid_end, shared_end)) in with_job.zip(ends) {
+        let jobs = outcomes.iter().enumerate();
+        let jobs = jobs.filter_map(|(id, flow)| Some((id, flow.job(plan)?)));
+        let (ids, jobs): (Vec<usize>, Vec<Job>) = jobs.unzip();
+        let ends = fluid::finish_times(&jobs).into_iter();
+        let ends = ends.zip(sharing::finish_times(&jobs));
+        for ((id, job), (fluid_end, shared_end)) in ids.into_iter().zip(jobs).zip(ends) {
+            let flow = &mut outcomes[id];
             if let Status::Completed(end) = flow.record.status {
                 let path = plan.topology.path(flow.planned.src, flow.planned.dst);
                 let ideal = match records.is_fluid() {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rustc_hash::FxHashSet;
 use weir_scenario::records::{Details, FLUID, LiveConditions, PortRecord, Records, Status};
 use weir_scenario::{Incast, Measure, Percentile, Plan};
 use weir_schedulers::coflow::Policy;
@@ -255,7 +256,7 @@ fn load(plan: &Plan, end: Time, flows: &[Outcome]) -> Option<Load> {
     }
     let (mut first, mut last) = (Time::NEVER, Time::ZERO);
     let (mut asked, mut offered) = (Bytes::ZERO, Bytes::ZERO);
-    let (mut senders, mut receivers) = (BTreeSet::new(), BTreeSet::new());
+    let (mut senders, mut receivers) = (FxHashSet::default(), FxHashSet::default());
     for flow in flows.iter().filter(|flow| flow.is_measured) {
         let due = flow.planned.start.filter(|&start| start < end);
         let Some((start, bytes)) = due.zip(flow.planned.bytes) else {
@@ -269,7 +270,7 @@ fn load(plan: &Plan, end: Time, flows: &[Outcome]) -> Option<Load> {
             offered += plan.mtu().wire_bytes(bytes);
         }
     }
-    let carried = |hosts: BTreeSet<_>| {
+    let carried = |hosts: FxHashSet<_>| {
         let rates = hosts
             .into_iter()
             .map(|host| plan.topology.uplink(host).rate);

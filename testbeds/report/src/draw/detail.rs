@@ -1,15 +1,16 @@
 //! The flows and time series of a stored run.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::Path;
 
+use rustc_hash::FxHashMap;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use weir_results::internal::{Limits, QUEUE_DELAYS, QUEUE_LENGTHS, Setup, text};
 use weir_results::{Error, StoredRun, Summary};
 use weir_topology::{Endpoint, NodeId};
 use weir_wire::PortId;
 
+use super::sheet::each_row;
 use crate::plot::{Axis, Pen};
 
 /// All that a run recorded. Times are in nanoseconds.
@@ -25,8 +26,10 @@ pub(crate) struct Detail<'a> {
     pub(crate) flows: Vec<FlowRow>,
     /// The sender and receiver of each.
     pub(crate) flow_ends: Vec<(NodeId, NodeId)>,
+    /// The transports that flows name, each with the first of a run of flows that have it.
+    transports: Vec<(usize, String)>,
     pub(crate) coflows: Vec<CoflowRow>,
-    switch_ports: HashMap<String, Endpoint>,
+    switch_ports: FxHashMap<Vec<u8>, Endpoint>,
     pub(crate) ports: BTreeMap<Endpoint, Vec<PortSample>>,
     /// By id, for the flows that have a series.
     pub(crate) traces: BTreeMap<usize, Vec<FlowSample>>,
@@ -50,9 +53,6 @@ pub(crate) enum Fate {
 #[derive(Deserialize)]
 pub(crate) struct FlowRow {
     pub(crate) id: usize,
-    src: Box<str>,
-    dst: Box<str>,
-    transport: Box<str>,
     pub(crate) bytes: f64,
     pub(crate) start_ns: Option<f64>,
     pub(crate) end_ns: Option<f64>,
@@ -78,7 +78,6 @@ pub(crate) struct CoflowRow {
 /// A port over the interval that ends at `time_ns`.
 #[derive(Deserialize)]
 pub(crate) struct PortSample {
-    port: Box<str>,
     pub(crate) time_ns: f64,
     pub(crate) queue_mean_pkts: f64,
     pub(crate) queue_max_pkts: u32,
@@ -110,12 +109,10 @@ impl<'a> Detail<'a> {
             pen,
             summary: run.summary(),
             scenario: std::fs::read_to_string(path("scenario.toml")).unwrap_or_default(),
-            flows: rows(&path("flows.csv"))?,
+            flows: Vec::new(),
             flow_ends: Vec::new(),
-            coflows: match run.summary().coflows {
-                Some(_) => rows(&path("coflows.csv"))?,
-                None => Vec::new(),
-            },
+            transports: Vec::new(),
+            coflows: Vec::new(),
             switch_ports: switch_ports(&setup),
             ports: BTreeMap::new(),
             traces: BTreeMap::new(),
@@ -127,20 +124,43 @@ impl<'a> Detail<'a> {
         if detail.begin >= detail.end() {
             detail.begin = 0.0;
         }
-        detail.flow_ends = flow_ends(&detail.setup, &detail.flows).ok_or_else(|| {
-            Error::unreadable(&path("flows.csv"))("its flows are not those of the scenario")
-        })?;
-        for sample in rows::<PortSample>(&path("port-series.csv"))? {
-            if let Some(&port) = detail.switch_ports.get(&*sample.port) {
+        detail.read_flows(&path("flows.csv"))?;
+        if run.summary().coflows.is_some() {
+            each_row(&path("coflows.csv"), [], |[], row| detail.coflows.push(row))?;
+        }
+        each_row(&path("port-series.csv"), ["port"], |[name], sample| {
+            if let Some(&port) = detail.switch_ports.get(name) {
                 detail.ports.entry(port).or_default().push(sample);
             }
-        }
-        for sample in rows::<FlowSample>(&path("flow-series.csv"))? {
+        })?;
+        each_row(&path("flow-series.csv"), [], |[], sample: FlowSample| {
             if sample.id < detail.flows.len() {
                 detail.traces.entry(sample.id).or_default().push(sample);
             }
-        }
+        })?;
         Ok(detail)
+    }
+
+    fn read_flows(&mut self, path: &Path) -> Result<(), Error> {
+        let hosts = (0..self.setup.hosts).map(|id| NodeId(id as u16));
+        let hosts = FxHashMap::from_iter(hosts.map(|host| (field(self.setup.name(host)), host)));
+        let names = ["src", "dst", "transport"];
+        each_row(path, names, |[src, dst, transport], flow: FlowRow| {
+            let ends = hosts.get(src).copied().zip(hosts.get(dst).copied());
+            self.flow_ends.extend(ends);
+            if (self.transports.last()).is_none_or(|last| last.1.as_bytes() != transport) {
+                let name = String::from_utf8_lossy(transport).into_owned();
+                self.transports.push((flow.id, name));
+            }
+            self.flows.push(flow);
+        })?;
+        let ids = self.flows.iter().map(|flow| flow.id);
+        match ids.eq(0..self.setup.flows) && self.flow_ends.len() == self.flows.len() {
+            true => Ok(()),
+            false => Err(Error::unreadable(path)(
+                "its flows are not those of the scenario",
+            )),
+        }
     }
 
     pub(crate) fn end(&self) -> f64 {
@@ -150,7 +170,7 @@ impl<'a> Detail<'a> {
     /// The switch ports whose series show traffic, in the summary's order of congestion.
     pub(crate) fn busiest_ports(&self) -> Vec<Endpoint> {
         let ports = self.summary.most_congested().into_iter();
-        let ports = ports.filter_map(|port| self.switch_ports.get(&*text(&port.name)).copied());
+        let ports = ports.filter_map(|port| self.switch_ports.get(&field(&port.name)).copied());
         let is_busy = |sample: &PortSample| sample.rate_bps > 0.0 || sample.drops > 0;
         let series = |port| self.ports.get(&port).into_iter().flatten();
         ports.filter(|&port| series(port).any(is_busy)).collect()
@@ -177,7 +197,8 @@ impl<'a> Detail<'a> {
     /// The name and pen of a flow's own transport, or of the scheduler that sets its rate.
     pub(crate) fn transport(&self, flow: usize) -> (String, Pen) {
         let scheduler = self.summary.scheduler.as_deref();
-        let name = scheduler.unwrap_or(&self.flows[flow].transport);
+        let place = self.transports.partition_point(|run| run.0 <= flow) - 1;
+        let name = scheduler.unwrap_or(&self.transports[place].1);
         (super::names::value(name), Pen::of(&[name]))
     }
 
@@ -189,23 +210,19 @@ impl<'a> Detail<'a> {
 }
 
 /// The ports of the switches, by their names as the CSV files have them.
-fn switch_ports(setup: &Setup) -> HashMap<String, Endpoint> {
+fn switch_ports(setup: &Setup) -> FxHashMap<Vec<u8>, Endpoint> {
     let switches = (setup.hosts..setup.nodes.len()).map(|id| NodeId(id as u16));
     let ports = switches.flat_map(|node| {
         let ids = (0..setup.ports(node).len()).map(|id| PortId(id as u16));
         ids.map(move |port| Endpoint { node, port })
     });
-    let named = ports.map(|port| (text(&setup.port_name(port)).into_owned(), port));
+    let named = ports.map(|port| (field(&setup.port_name(port)), port));
     named.collect()
 }
 
-/// The sender and receiver of each flow, if the rows are the flows of `setup`.
-fn flow_ends(setup: &Setup, flows: &[FlowRow]) -> Option<Vec<(NodeId, NodeId)>> {
-    let hosts = (0..setup.hosts).map(|id| NodeId(id as u16));
-    let hosts: HashMap<_, _> = hosts.map(|host| (text(setup.name(host)), host)).collect();
-    let ends = |flow: &FlowRow| Some((*hosts.get(&*flow.src)?, *hosts.get(&*flow.dst)?));
-    let in_order = flows.iter().map(|flow| flow.id).eq(0..setup.flows);
-    in_order.then(|| flows.iter().map(ends).collect())?
+/// A name as the CSV files have it.
+fn field(name: &str) -> Vec<u8> {
+    text(name).as_bytes().to_vec()
 }
 
 impl FlowRow {
@@ -226,12 +243,9 @@ fn distribution(run: &StoredRun, name: &str) -> Result<Vec<(f64, f64)>, Error> {
     let Some(port) = ports.first().filter(|_| is_stored) else {
         return Ok(Vec::new());
     };
-    let rows = rows::<(Box<str>, f64, f64)>(&run.folder().join(name))?.into_iter();
-    let own = rows.filter(|row| *row.0 == *port.name);
-    Ok(own.map(|(_, value, weight)| (value, weight)).collect())
-}
-
-fn rows<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>, Error> {
-    let read = || -> csv::Result<_> { csv::Reader::from_path(path)?.deserialize().collect() };
-    read().map_err(Error::unreadable(path))
+    let (path, mut own) = (run.folder().join(name), Vec::new());
+    each_row(&path, [], |[], row: (Box<str>, f64, f64)| {
+        own.extend((*row.0 == *port.name).then_some((row.1, row.2)));
+    })?;
+    Ok(own)
 }

@@ -8,6 +8,7 @@ pub(crate) mod flows;
 mod keys;
 pub(crate) mod names;
 pub(crate) mod queues;
+mod sheet;
 
 pub(crate) use detail::{Detail, Fate, FlowRow, FlowSample, PortSample};
 pub(crate) use weir_results::internal::Limits;
