@@ -4,6 +4,7 @@
 //! that never blocks. Nothing takes time but the bytes, which count as plain TCP frames.
 
 mod fair;
+mod levels;
 mod scheduled;
 #[cfg(test)]
 mod tests;

@@ -1,8 +1,7 @@
 //! Max-min fairness among flows that are in no coflow, at a cost that a backlog does not raise.
 //!
 //! The flows between two hosts all have one rate, so a pair of hosts keeps one count of the bytes
-//! served to each, and a heap of the counts at which they end. And a flow that comes or goes moves
-//! only the rates in its component: the links that running flows connect to its own.
+//! served to each, and a heap of the counts at which they end.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -10,6 +9,7 @@ use std::collections::BinaryHeap;
 use weir_schedulers::coflow::{Demand, Membership};
 use weir_wire::{Rate, Span, Time};
 
+use super::levels::Levels;
 use super::{Network, whole_nanos};
 
 /// A running flow, by the values of [`Pair::served`] at its end and its start. They are kept as
@@ -25,7 +25,7 @@ struct Flow {
 #[derive(Default)]
 struct Pair {
     rate: f64,
-    /// What a flow would have sent by [`Link::served_until`], had it always been present.
+    /// What a flow would have sent by [`Sender::served_until`], had it always been present.
     served: f64,
     /// The `end` of the first of `flows`, copied to spare a cache miss.
     first_end: f64,
@@ -38,18 +38,15 @@ impl Pair {
     }
 }
 
-/// One direction of a host's link, numbered as in [`Demand::links`].
+/// The flows that one host sends.
 #[derive(Default)]
-struct Link {
-    capacity: f64,
-    /// Each link that it shares flows with, and how many.
-    peers: Vec<(u16, u32)>,
-    /// At a sender, the flows to each of `peers`.
+struct Sender {
+    /// In the order of [`Levels::peers`].
     pairs: Vec<Pair>,
     served_until: Time,
 }
 
-impl Link {
+impl Sender {
     fn serve(&mut self, now: Time) {
         let seconds = (now - self.served_until).as_secs_f64();
         self.served_until = now;
@@ -57,43 +54,34 @@ impl Link {
             pair.served += pair.rate * seconds;
         }
     }
+}
 
-    fn place_of(&self, peer: u16) -> Option<usize> {
-        self.peers.iter().position(|known| known.0 == peer)
+/// When each sender's next flow ends, as a tournament: node `n` is the lesser of `2n` and `2n + 1`.
+struct Ends(Vec<(Time, u16)>);
+
+impl Ends {
+    fn first(&self) -> (Time, u16) {
+        self.0[1]
     }
 
-    fn set_flows(&mut self, peer: u16, flows: u32) {
-        match self.place_of(peer) {
-            Some(place) if flows == 0 => drop(self.peers.swap_remove(place)),
-            Some(place) => self.peers[place].1 = flows,
-            None => self.peers.push((peer, flows)),
+    fn set(&mut self, up: u16, at: Time) {
+        let mut node = self.0.len() / 2 + host(up);
+        self.0[node] = (at, up);
+        while node > 1 {
+            node /= 2;
+            self.0[node] = self.0[2 * node].min(self.0[2 * node + 1]);
         }
     }
 }
 
-/// The state of one link during progressive filling.
-#[derive(Clone, Copy, Default)]
-struct Filling {
-    /// The latest decision that took it in.
-    decision: u64,
-    free: f64,
-    /// The flows whose rates are still rising.
-    rising: u32,
-    /// The rate at which it filled up.
-    level: f64,
+fn host(link: u16) -> usize {
+    usize::from(link / 2)
 }
 
 pub(super) struct FairShares {
-    links: Vec<Link>,
-    fillings: Vec<Filling>,
-    /// The links whose flows have changed since the last decision.
-    changed: Vec<u16>,
-    decisions: u64,
-    /// The links of the latest decision.
-    component: Vec<u16>,
-    /// The first ends in each component: when, at which sender, and by which decision. An entry
-    /// lapses once a later decision takes that sender in.
-    ends: BinaryHeap<Reverse<(Time, u16, u64)>>,
+    levels: Levels,
+    senders: Vec<Sender>,
+    ends: Ends,
     /// How many rates have been worked out.
     #[cfg(test)]
     pub(super) rates_set: usize,
@@ -101,145 +89,64 @@ pub(super) struct FairShares {
 
 impl FairShares {
     pub(super) fn new(rates: impl Iterator<Item = Rate>) -> Self {
-        let link = |rate: Rate| Link {
-            capacity: rate.as_bps() as f64 / 8.0,
-            ..Link::default()
-        };
-        let links = Vec::from_iter(rates.flat_map(|rate| [rate; 2]).map(link));
+        let rates = Vec::from_iter(rates);
         Self {
-            fillings: vec![Filling::default(); links.len()],
-            links,
-            changed: Vec::new(),
-            decisions: 0,
-            component: Vec::new(),
-            ends: BinaryHeap::new(),
+            levels: Levels::new(&rates),
+            senders: rates.iter().map(|_| Sender::default()).collect(),
+            ends: Ends(vec![(Time::NEVER, 0); 2 * rates.len()]),
             #[cfg(test)]
             rates_set: 0,
         }
     }
 
-    /// Edits the flows between two links. The sender must have been served until now.
-    fn edit(&mut self, [up, down]: [u16; 2], change: impl FnOnce(&mut Pair)) {
-        let sender = &mut self.links[usize::from(up)];
-        let place = sender.place_of(down).unwrap_or_else(|| {
-            sender.peers.push((down, 0));
+    /// Edits the flows between two links.
+    fn edit(&mut self, now: Time, links: [u16; 2], change: impl FnOnce(&mut Pair)) {
+        let sender = &mut self.senders[host(links[0])];
+        if sender.served_until < now {
+            sender.serve(now);
+        }
+        let place = self.levels.place_of(links).unwrap_or_else(|| {
             sender.pairs.push(Pair::default());
             sender.pairs.len() - 1
         });
         let pair = &mut sender.pairs[place];
         change(pair);
-        let flows = pair.flows.len() as u32;
+        self.levels.set_flows(links, pair.flows.len() as u32);
         match pair.flows.peek() {
             Some(first) => pair.first_end = f64::from_bits(first.0.end),
             None => drop(sender.pairs.swap_remove(place)),
         }
-        sender.set_flows(down, flows);
-        self.links[usize::from(down)].set_flows(up, flows);
-        self.changed.extend([up, down]);
     }
 
-    fn decide(&mut self, now: Time) {
-        let earlier = self.decisions;
-        while let Some(link) = self.changed.pop() {
-            if self.fillings[usize::from(link)].decision <= earlier {
-                self.decisions += 1;
-                self.find_component(link);
-                self.find_levels();
-                self.set_rates(now);
-            }
+    fn set_rates(&mut self, now: Time, up: u16) {
+        let (sender, mut seconds) = (&mut self.senders[host(up)], f64::INFINITY);
+        sender.serve(now);
+        for (pair, &(down, _)) in sender.pairs.iter_mut().zip(self.levels.peers(up)) {
+            pair.rate = self.levels.rate([up, down]);
+            seconds = seconds.min(pair.seconds_to_first_end());
         }
-    }
-
-    fn find_component(&mut self, first: u16) {
-        self.component.clear();
-        self.component.push(first);
-        self.fillings[usize::from(first)].decision = self.decisions;
-        let mut visited = 0;
-        while let Some(index) = self.component.get(visited).copied().map(usize::from) {
-            visited += 1;
-            let (link, mut rising) = (&self.links[index], 0);
-            for &(peer, flows) in &link.peers {
-                rising += flows;
-                let decision = &mut self.fillings[usize::from(peer)].decision;
-                if *decision != self.decisions {
-                    *decision = self.decisions;
-                    self.component.push(peer);
-                }
-            }
-            self.fillings[index] = Filling {
-                decision: self.decisions,
-                free: link.capacity,
-                rising,
-                level: f64::INFINITY,
-            };
+        #[cfg(test)]
+        {
+            self.rates_set += sender.pairs.len();
         }
-    }
-
-    /// Progressive filling, which takes links in the order in which they saturate. A share only
-    /// rises as other links fill, so stale heap entries are detected when they are popped.
-    fn find_levels(&mut self) {
-        let entry = |fillings: &[Filling], link: u16| {
-            let Filling { free, rising, .. } = fillings[usize::from(link)];
-            (rising > 0).then(|| Reverse(((free / f64::from(rising)).to_bits(), link)))
-        };
-        let links = self.component.iter();
-        let mut heap = BinaryHeap::from_iter(links.filter_map(|&l| entry(&self.fillings, l)));
-        while let Some(Reverse((_, link))) = heap.pop() {
-            let Some(fresh) = entry(&self.fillings, link) else {
-                continue;
-            };
-            if heap.peek().is_some_and(|next| *next > fresh) {
-                heap.push(fresh);
-                continue;
-            }
-            let level = f64::from_bits(fresh.0.0);
-            self.fillings[usize::from(link)].level = level;
-            for &(peer, flows) in &self.links[usize::from(link)].peers {
-                let peer = &mut self.fillings[usize::from(peer)];
-                peer.rising -= flows;
-                peer.free -= f64::from(flows) * level;
-            }
-        }
-    }
-
-    fn set_rates(&mut self, now: Time) {
-        let (mut soonest, mut senders) = (u64::MAX, Vec::new());
-        for &up in self.component.iter().filter(|&link| link % 2 == 0) {
-            let sender = &mut self.links[usize::from(up)];
-            let (level, mut seconds) = (self.fillings[usize::from(up)].level, f64::INFINITY);
-            sender.serve(now);
-            for (pair, &(down, _)) in sender.pairs.iter_mut().zip(&sender.peers) {
-                pair.rate = level.min(self.fillings[usize::from(down)].level);
-                seconds = seconds.min(pair.seconds_to_first_end());
-            }
-            #[cfg(test)]
-            {
-                self.rates_set += sender.pairs.len();
-            }
-            let nanos = whole_nanos(seconds);
-            if nanos < soonest {
-                soonest = nanos;
-                senders.clear();
-            }
-            senders.extend((nanos == soonest && nanos < u64::MAX).then_some(up));
-        }
-        let entry = |up| Reverse((now + Span::from_nanos(soonest), up, self.decisions));
-        self.ends.extend(senders.into_iter().map(entry));
+        let end = now + Span::from_nanos(whole_nanos(seconds));
+        self.ends.set(up, end);
     }
 
     /// Takes out the flows of one sender that have less than a nanosecond to go.
     fn end_flows(&mut self, now: Time, up: u16, ended: &mut Vec<(Time, u32)>) {
-        self.links[usize::from(up)].serve(now);
-        // Even if rounding leaves no flow ended, the component needs its next entry in `ends`.
-        self.changed.push(up);
+        self.senders[host(up)].serve(now);
+        // Even if rounding leaves no flow ended, the next decision must set the sender's next end.
+        self.ends.set(up, Time::NEVER);
+        self.levels.reconsider(up);
         let mut place = 0;
-        while let Some(pair) = self.links[usize::from(up)].pairs.get(place) {
+        while let Some(pair) = self.senders[host(up)].pairs.get(place) {
             if whole_nanos(pair.seconds_to_first_end()) > 0 {
                 place += 1;
                 continue;
             }
-            let (down, _) = self.links[usize::from(up)].peers[place];
-            self.edit([up, down], |pair| {
+            let (down, _) = self.levels.peers(up)[place];
+            self.edit(now, [up, down], |pair| {
                 ended.extend(pair.flows.pop().map(|flow| (now, flow.0.id)));
             });
         }
@@ -248,8 +155,7 @@ impl FairShares {
 
 impl Network for FairShares {
     fn start(&mut self, now: Time, demand: Demand, _: Membership) {
-        self.links[usize::from(demand.links[0])].serve(now);
-        self.edit(demand.links, |pair| {
+        self.edit(now, demand.links, |pair| {
             pair.flows.push(Reverse(Flow {
                 end: (pair.served + demand.size).to_bits(),
                 id: demand.flow,
@@ -259,37 +165,32 @@ impl Network for FairShares {
     }
 
     fn stop(&mut self, now: Time, demand: &Demand) -> Option<f64> {
-        let [up, down] = demand.links;
-        let sender = &mut self.links[usize::from(up)];
-        sender.serve(now);
-        let pair = &sender.pairs[sender.place_of(down)?];
-        let flow = pair.flows.iter().find(|flow| flow.0.id == demand.flow)?;
-        let sent = pair.served - f64::from_bits(flow.0.start);
-        self.edit(demand.links, |pair| {
+        self.levels.place_of(demand.links)?;
+        let mut sent = None;
+        self.edit(now, demand.links, |pair| {
+            let flow = pair.flows.iter().find(|flow| flow.0.id == demand.flow);
+            sent = flow.map(|flow| pair.served - f64::from_bits(flow.0.start));
             pair.flows.retain(|flow| flow.0.id != demand.flow);
         });
-        Some(sent)
+        sent
     }
 
-    fn advance(&mut self, now: Time, mut until: Time, ended: &mut Vec<(Time, u32)>) -> Time {
-        self.decide(now);
-        while let Some(&Reverse((at, up, decision))) = self.ends.peek()
-            && at <= until
-        {
-            self.ends.pop();
-            if self.fillings[usize::from(up)].decision == decision {
-                until = at;
-                self.end_flows(at, up, ended);
-            }
+    fn advance(&mut self, now: Time, until: Time, ended: &mut Vec<(Time, u32)>) -> Time {
+        for up in self.levels.settle() {
+            self.set_rates(now, up);
+        }
+        let until = until.min(self.ends.first().0);
+        while self.ends.first().0 == until {
+            self.end_flows(until, self.ends.first().1, ended);
         }
         until
     }
 
     fn progress(&self, now: Time) -> Vec<(u32, f64)> {
         let mut progress = Vec::new();
-        for link in &self.links {
-            for pair in &link.pairs {
-                let served = pair.served + pair.rate * (now - link.served_until).as_secs_f64();
+        for sender in &self.senders {
+            for pair in &sender.pairs {
+                let served = pair.served + pair.rate * (now - sender.served_until).as_secs_f64();
                 let sent =
                     |flow: &Reverse<Flow>| (flow.0.id, served - f64::from_bits(flow.0.start));
                 progress.extend(pair.flows.iter().map(sent));

@@ -26,7 +26,8 @@ fn shares_by_pair_equal_shares_by_flow() {
         for (head, hosts, load, more) in [
             ("", 4, 1.5, ""),
             ("", 16, 1.5, ""),
-            ("", 64, 0.5, ""),
+            ("", 64, 0.7, ""),
+            ("", 256, 0.7, ""),
             ("duration = \"3ms\"\nwarmup = \"1ms\"", 8, 0.9, long),
         ] {
             let mut plan = plan(&format!("seed = {seed}\n{head}"), hosts, load, 600, more);
@@ -61,7 +62,7 @@ fn the_work_for_a_flow_is_bounded_by_the_pairs_that_it_meets() {
         records(&plan, &mut network);
         network.rates_set / plan.flows.len()
     };
-    // Thousands of flows run at once in the first case, and hundreds in the second.
+    // Over a thousand flows run at once in each case.
     assert!(rates_a_flow(8, 1.5) <= 2 * 8 * 7);
-    assert!(rates_a_flow(1024, 0.2) <= 10);
+    assert!(rates_a_flow(1024, 0.6) <= 200);
 }
