@@ -27,18 +27,38 @@ pub struct Job {
 /// A job's remaining size (time by rate, so that nothing is rounded) and its index.
 type Rank = (u128, usize);
 
-impl Job {
-    fn size(&self, work: Span) -> u128 {
-        u128::from(work.as_picos()) * u128::from(self.rate.as_bps())
+fn size(work: Span, rate: Rate) -> u128 {
+    u128::from(work.as_picos()) * u128::from(rate.as_bps())
+}
+
+/// A waiting job, with the port at its other end.
+#[derive(Clone, Copy)]
+struct Candidate {
+    size: u128,
+    job: usize,
+    peer: usize,
+}
+
+impl Candidate {
+    fn rank(&self) -> Rank {
+        (self.size, self.job)
     }
+}
+
+/// A running job. It holds all that its rank needs, so that a search reads only the ports.
+#[derive(Clone, Copy)]
+struct Running {
+    job: usize,
+    end: Time,
+    rate: Rate,
 }
 
 #[derive(Clone, Default)]
 struct Port {
-    running: Option<usize>,
-    /// The smallest waiting job towards each peer. Only these can run next, so a search is bounded
-    /// by the number of hosts, even under overload.
-    candidates: BTreeSet<Rank>,
+    running: Option<Running>,
+    /// The smallest waiting job towards each peer, in order of rank. Only these can run next, so a
+    /// search is bounded by the number of hosts, even under overload.
+    candidates: Vec<Candidate>,
 }
 
 struct Schedule<'a> {
@@ -102,21 +122,17 @@ impl Schedule<'_> {
     fn settle(&mut self) {
         while let Some(port) = self.unsettled.pop_front() {
             let to_beat = self.rank_running_at(port);
-            let mut better = self.ports[port].candidates.range(..to_beat);
-            let wins = |rank: &&Rank| {
-                let ports = self.jobs[rank.1].ports;
-                ports.iter().all(|&end| **rank < self.rank_running_at(end))
-            };
-            if let Some(&(_, job)) = better.find(wins) {
-                self.start(job);
+            let candidates = self.ports[port].candidates.iter();
+            let mut better = candidates.take_while(|one| one.rank() < to_beat);
+            if let Some(winner) = better.find(|one| one.rank() < self.rank_running_at(one.peer)) {
+                self.start(winner.job);
             }
         }
     }
 
     fn rank_running_at(&self, port: usize) -> Rank {
-        self.ports[port].running.map_or((u128::MAX, 0), |job| {
-            (self.jobs[job].size(self.ends[job] - self.now), job)
-        })
+        let rank = |one: Running| (size(one.end - self.now, one.rate), one.job);
+        self.ports[port].running.map_or((u128::MAX, 0), rank)
     }
 
     fn start(&mut self, job: usize) {
@@ -127,15 +143,16 @@ impl Schedule<'_> {
     }
 
     fn run(&mut self, job: usize) {
+        let (end, rate) = (self.now + self.left[job], self.jobs[job].rate);
         for port in self.jobs[job].ports {
             if let Some(loser) = self.ports[port].running {
-                self.stop(loser);
-                self.park(loser);
+                self.stop(loser.job);
+                self.park(loser.job);
             }
-            self.ports[port].running = Some(job);
+            self.ports[port].running = Some(Running { job, end, rate });
         }
-        self.ends[job] = self.now + self.left[job];
-        self.running.insert((self.ends[job], job));
+        self.ends[job] = end;
+        self.running.insert((end, job));
     }
 
     fn stop(&mut self, job: usize) {
@@ -148,7 +165,7 @@ impl Schedule<'_> {
     }
 
     fn park(&mut self, job: usize) {
-        let rank = (self.jobs[job].size(self.left[job]), job);
+        let rank = (size(self.left[job], self.jobs[job].rate), job);
         self.change_waiting(self.jobs[job].ports, |waiting| waiting.push(Reverse(rank)));
     }
 
@@ -166,12 +183,19 @@ impl Schedule<'_> {
             // Or else every pair of hosts that ever had a flow would keep a heap.
             self.waiting.remove(&ports);
         }
-        for port in ports.into_iter().filter(|_| after != before) {
+        if after == before {
+            return;
+        }
+        for [port, peer] in [ports, [ports[1], ports[0]]] {
             let candidates = &mut self.ports[port].candidates;
+            let place = |all: &[Candidate], rank| all.partition_point(|one| one.rank() < rank);
             if let Some(Reverse(rank)) = before {
-                candidates.remove(&rank);
+                candidates.remove(place(candidates, rank));
             }
-            candidates.extend(after.map(|first| first.0));
+            if let Some(Reverse((size, job))) = after {
+                let place = place(candidates, (size, job));
+                candidates.insert(place, Candidate { size, job, peer });
+            }
         }
     }
 }
@@ -191,7 +215,7 @@ mod tests {
         while left.iter().any(|&work| work > Span::ZERO) {
             let is_active = |&job: &usize| jobs[job].start <= now && left[job] > Span::ZERO;
             let mut active: Vec<usize> = (0..jobs.len()).filter(is_active).collect();
-            active.sort_by_key(|&job| jobs[job].size(left[job]));
+            active.sort_by_key(|&job| size(left[job], jobs[job].rate));
             now += tick;
             let mut busy = Vec::new();
             for job in active {
