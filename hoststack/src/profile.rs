@@ -30,6 +30,8 @@ pub struct Profile {
     pub queue: Option<&'static str>,
     /// The traffic classes that it expects.
     pub classes: u8,
+    /// See [`Profile::one_host_queue`].
+    pub one_host_queue: bool,
     /// See [`Profile::explicit_rate`].
     pub explicit_rate: bool,
     /// See [`Profile::timeouts_only`].
@@ -113,6 +115,7 @@ impl Profile {
             switch_part: None,
             queue: None,
             classes: 1,
+            one_host_queue: false,
             explicit_rate: false,
             timeouts_only: false,
             rack: false,
@@ -197,6 +200,13 @@ impl Profile {
     /// Makes this many classes, in strict priority, the default and the least.
     pub const fn classes(mut self, count: u8) -> Self {
         self.classes = count;
+        self
+    }
+
+    /// Its classes are for the switches alone. A host serves its connections by their
+    /// [priority](crate::control::CongestionControl::priority), whatever class their packets have.
+    pub const fn one_host_queue(mut self) -> Self {
+        self.one_host_queue = true;
         self
     }
 

@@ -46,9 +46,9 @@ pub(crate) struct Args {
     transport: &'static Protocol,
     #[command(flatten)]
     parameters: Parameters,
-    /// The traffic class of its packets, which goes into their DSCP
-    #[arg(long, global = true, default_value_t = 0, value_parser = clap::value_parser!(u8).range(0..8))]
-    class: u8,
+    /// The traffic class of its packets, which goes into their DSCP; by default 0, or 1 for dcqcn and line-rate
+    #[arg(long, global = true, value_parser = clap::value_parser!(u8).range(0..8))]
+    class: Option<u8>,
     /// Have Reno negotiate classic ECN
     #[arg(long, global = true)]
     ecn: bool,
@@ -129,7 +129,8 @@ impl Args {
             config.allocation = Some(allocator.configure(values));
         }
         let transport = &mut config.transport;
-        (transport.values, transport.class) = (values, Class::new(self.class));
+        (transport.values, transport.class) =
+            (values, self.class.map_or(transport.class, Class::new));
         (transport.ecn, transport.rack) = (self.ecn, self.rack || transport.rack);
         if let Some(timeout) = self.min_rto {
             (transport.min_rto, transport.rto) = (timeout, timeout);

@@ -117,7 +117,7 @@ impl Host {
             self.link.transmit(frame, io);
         } else if let Some(slot) = self.ready.pop() {
             let connection = self.connections.at(slot);
-            let (class, before) = (connection.class, self.link.counters().wire_bytes);
+            let (class, before) = (connection.queue(), self.link.counters().wire_bytes);
             // Only a connection without a shim sends more than one segment here.
             let mut shim = ShimBytes::blank(connection.profile.header);
             while let Some(segment) = self.connections.at(slot).next_data(now, &mut shim) {

@@ -387,7 +387,7 @@ impl Host {
         }
         let (deadline, ready_at) = (connection.deadline(now), connection.ready_at());
         if ready_at > now {
-            self.ready.leave(connection.class, slot);
+            self.ready.leave(connection.queue(), slot);
             return Some(deadline.min(ready_at));
         }
         self.ready.join(now, slot, &mut self.connections);
@@ -413,7 +413,7 @@ impl Host {
         if let Some(pauses) = &mut self.pauses {
             pauses.connections.remove(slot);
         }
-        self.ready.leave(connection.class, slot);
+        self.ready.leave(connection.queue(), slot);
         if let Some(index) = connection.receiver_control {
             self.receivers.close(index, connection.id);
         }

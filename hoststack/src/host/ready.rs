@@ -64,16 +64,16 @@ impl Ready {
 
     fn rank(&mut self, now: Time, slot: u32, connections: &mut Table) {
         let connection = connections.at(slot);
-        match self.of(connection.class).key_of(slot) {
+        match self.of(connection.queue()).key_of(slot) {
             None => {
                 (self.count, self.turns) = (self.count + 1, self.turns + 1);
                 let place = (connection.priority(now), self.turns);
-                self.of(connection.class).add(slot, place);
+                self.of(connection.queue()).add(slot, place);
             }
             // An ACK or a loss can change the priority of one that waits. Plain TCP has none.
             Some((u64::MAX, _)) if connection.shim_tag().is_none() => {}
             Some((_, turn)) => {
-                (self.of(connection.class)).set(slot, (connection.priority(now), turn))
+                (self.of(connection.queue())).set(slot, (connection.priority(now), turn))
             }
         }
     }
@@ -110,7 +110,7 @@ impl Ready {
         is_wanted: impl Fn(Class) -> bool,
         connections: &mut Table,
     ) -> Option<u32> {
-        let lone = (self.lone).take_if(|slot| is_wanted(connections.at(*slot).class));
+        let lone = (self.lone).take_if(|slot| is_wanted(connections.at(*slot).queue()));
         let heaps = self.heaps.iter_mut().zip((0..).map(Class::new));
         let mut wanted = heaps.filter(|(_, class)| is_wanted(*class));
         let slot = lone.or_else(|| wanted.find_map(|(heap, _)| heap.pop()))?;

@@ -107,7 +107,7 @@ pub(crate) struct Connection {
     pub(super) transport: Arc<Transport>,
     pub(crate) profile: &'static Profile,
     /// That of its latest data, in which it waits for the host's link.
-    pub(crate) class: Class,
+    pub(super) class: Class,
     /// The place of the protocol's own receiver among those of the host.
     pub(crate) receiver_control: Option<u32>,
     pub(super) phase: Phase,

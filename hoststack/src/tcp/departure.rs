@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use weir_wire::header::{Ecn, Tcp, TcpFlags, TcpOptions};
-use weir_wire::{Span, Time};
+use weir_wire::{Class, Span, Time};
 
 use super::connection::{Connection, EcnMode, Phase};
 use super::outbox::Queued;
@@ -81,6 +81,15 @@ impl Connection {
         self.class = route.class;
         self.unanswered_since = self.unanswered_since.min(now);
         Some(data)
+    }
+
+    /// The class in which it waits for its host's link.
+    #[inline]
+    pub(crate) fn queue(&self) -> Class {
+        match self.profile.one_host_queue {
+            true => self.transport.class,
+            false => self.class,
+        }
     }
 
     #[inline]

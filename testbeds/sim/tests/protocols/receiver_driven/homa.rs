@@ -99,3 +99,19 @@ fn reordering_of_less_than_a_round_trip_repeats_nothing() {
     let run = run(&[(5_000_000, "0s")], faults);
     assert_eq!(run.summary.flows.retransmits, 0);
 }
+
+/// The long message's receiver is busy, and so grants it a more urgent class than the short one gets.
+#[test]
+fn a_sender_serves_its_shortest_message_whatever_class_it_is_granted() {
+    let toml = r#"
+        topology = { kind = "star", hosts = 5, rate = "100Gbps", delay = "1us" }
+        transport = { kind = "homa", handshake = false }
+        traffic = [
+            { kind = "flow", from = "h1", to = "h2", bytes = "10MB" },
+            { kind = "flow", from = "h3", to = "h2", bytes = "20MB" },
+            { kind = "flow", from = "h1", to = "h4", bytes = "300KB", start = "100us" },
+        ]"#;
+    // Its frames take 26 us, and a round trip 4.
+    let micros = Run::text(toml, "").ends()[0] * 1e3;
+    assert!((126.0..133.0).contains(&micros), "{micros}");
+}
