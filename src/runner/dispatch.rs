@@ -89,14 +89,10 @@ impl Runner<'_> {
 
     /// The threads on which to simulate `plan`, which has so many `cores` to itself.
     fn threads_for(&self, plan: &Plan, cores: NonZeroUsize) -> NonZeroUsize {
-        if self
-            .threads
-            .is_some_and(|asked| asked.get() > weir_sim::possible_threads(plan))
-        {
-            self.warn(
-                "--threads has no effect: triggers, stages, coflow schedulers and Hedera are \
-                 simulated on one thread",
-            );
+        const USELESS: &str = "--threads has no effect: triggers, stages, coflow schedulers and \
+                               Hedera are simulated on one thread";
+        if self.threads.map(NonZeroUsize::get) > Some(weir_sim::possible_threads(plan)) {
+            self.threads_warning.call_once(|| self.warn(USELESS));
         }
         (self.threads).unwrap_or_else(|| weir_sim::useful_threads(plan).min(cores))
     }

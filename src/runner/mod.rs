@@ -7,6 +7,7 @@ mod sweep;
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 use std::sync::atomic::AtomicBool;
 
 use weir_scenario::{Plan, Registry};
@@ -32,6 +33,8 @@ pub struct Runner<'a> {
     force: bool,
     jobs: Option<NonZeroUsize>,
     threads: Option<NonZeroUsize>,
+    /// A sweep's runs share one warning that they cannot use them.
+    threads_warning: Once,
     stop: Option<&'a AtomicBool>,
     observer: Box<dyn Fn(Event<'_>) + Send + Sync + 'a>,
 }
@@ -49,6 +52,7 @@ impl<'a> Runner<'a> {
             force: false,
             jobs: None,
             threads: None,
+            threads_warning: Once::new(),
             stop: None,
             observer: Box::new(|_| {}),
         }

@@ -250,13 +250,16 @@ fn threads_change_no_result_file() {
          traffic = [{ kind = 'permutation', bytes = '50KB' }]",
     );
     for threads in [1, 3] {
-        folder.run(&format!("--threads {threads} --out {threads}"));
+        folder.run(&format!(
+            "--threads {threads} --capture s0:h0 --out {threads}"
+        ));
     }
     let mut tables = folder.list("1");
-    tables.retain(|name| name.ends_with(".csv"));
-    assert!(tables.len() >= 3);
+    tables.retain(|name| name.ends_with(".csv") || name.ends_with(".pcapng"));
+    assert!(tables.len() >= 4 && tables.contains(&"s0-h0.pcapng".into()));
     for name in tables {
-        let [one, three] = [1, 3].map(|threads| folder.read(&format!("{threads}/{name}")));
+        let [one, three] =
+            [1, 3].map(|threads| std::fs::read(folder.path(format!("{threads}/{name}"))).unwrap());
         assert!(one == three, "{name}");
     }
     for (arguments, status, words) in [

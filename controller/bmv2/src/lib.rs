@@ -21,4 +21,5 @@ pub use error::Error;
 pub use panel::Panel;
 pub use program::{Kind, Program};
 pub use report::{Fate, Report};
-pub use switch::{Environment, MAX_FLOWS, MAX_PORTS, PRIORITY_QUEUES, PortTotals, Switch};
+pub use support::MAX_PORTS;
+pub use switch::{Environment, MAX_FLOWS, PRIORITY_QUEUES, PortTotals, Switch};

@@ -1,13 +1,12 @@
-//! The compiled programs, and which of them a switch needs.
+//! The compiled programs.
 
 use std::borrow::Cow;
 use std::fs;
 use std::path::Path;
 
 use serde::Deserialize;
-use weir_switch::PortConfig;
 
-use crate::{Error, compile, support};
+use crate::{Error, compile};
 
 /// One of the programs in `p4/`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,11 +50,6 @@ impl Kind {
             Self::Ndp,
         ]
         .into_iter()
-    }
-
-    /// The program that does what `port` asks.
-    pub fn needed_for(port: &PortConfig) -> Result<Self, Error> {
-        support::of_port(port)
     }
 
     /// The name of its source, such as `rcp.p4`.

@@ -7,7 +7,10 @@ use weir_switch::{
     SwitchConfig, SwitchFeatures,
 };
 
-use crate::{Error, Kind, MAX_PORTS};
+use crate::{Error, Kind};
+
+/// The most ports of a switch, which is the size of the programs' registers.
+pub const MAX_PORTS: usize = 256;
 
 /// As in `p4/pfabric.p4`.
 const MAX_AIFO_WINDOW: u16 = 32;
@@ -44,7 +47,14 @@ fn refuse<T>(why: impl Into<String>) -> Result<T, Error> {
     Err(Error::Unsupported(why.into()))
 }
 
-pub(crate) fn of_port(port: &PortConfig) -> Result<Kind, Error> {
+impl Kind {
+    /// The program that does what `port` asks.
+    pub fn needed_for(port: &PortConfig) -> Result<Self, Error> {
+        of_port(port)
+    }
+}
+
+fn of_port(port: &PortConfig) -> Result<Kind, Error> {
     match (port.discipline, port.allocation) {
         (Discipline::DropTail, None) => Ok(Kind::Ecn),
         (Discipline::DropTail, Some(Allocation::Rcp { .. })) => Ok(Kind::Rcp),

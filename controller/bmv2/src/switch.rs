@@ -10,8 +10,6 @@ use weir_wire::{Bytes, LinkConfig, MAX_FRAME, Mtu, PortId, Rate, Span, wire_size
 use crate::parameters::{self, Registers, USUAL_AIFO};
 use crate::{Client, Error, Fate, Kind, routes, support};
 
-/// The most ports of a switch, which is the size of the programs' registers.
-pub const MAX_PORTS: usize = 256;
 /// The most flows that a port of `pdq.p4` lists.
 pub const MAX_FLOWS: u16 = 32;
 /// What a [relayed](Environment::relayed) `simple_switch` needs for `--priority-queues`.

@@ -4,8 +4,6 @@ use std::sync::Arc;
 
 use weir_wire::PortId;
 
-use crate::{Endpoint, NodeId, Topology};
-
 /// The distance of a switch that has no path.
 pub(crate) const UNREACHABLE: u16 = u16::MAX;
 
@@ -17,6 +15,10 @@ pub(crate) struct Hop {
 }
 
 impl Hop {
+    pub(crate) fn new(port: PortId, to: u16) -> Self {
+        Self { port, to }
+    }
+
     pub(crate) fn to(self) -> usize {
         self.to.into()
     }
@@ -34,31 +36,17 @@ pub(crate) struct PathsTo {
     pub(crate) distances: Vec<u16>,
 }
 
-impl Topology {
-    /// The mesh while the links at the `failed` ports are down.
-    pub(crate) fn mesh(&self, failed: &[Endpoint]) -> Mesh {
-        let mut mesh = self.intact().0.clone();
-        for end in failed.iter().flat_map(|&end| [end, self.link(end).peer]) {
-            if let Some(switch) = end.node.index().checked_sub(self.hosts) {
-                let others = mesh.0[switch].iter().filter(|hop| hop.port != end.port);
-                mesh.0[switch] = others.copied().collect();
-            }
-        }
-        mesh
+impl FromIterator<Arc<[Hop]>> for Mesh {
+    fn from_iter<I: IntoIterator<Item = Arc<[Hop]>>>(switches: I) -> Self {
+        Self(switches.into_iter().collect())
     }
 }
 
 impl Mesh {
-    pub(crate) fn new(topology: &Topology) -> Self {
-        let hop = |(peer, port): (NodeId, u16)| {
-            let (port, to) = (PortId(port), peer.0.checked_sub(topology.hosts as u16)?);
-            Some(Hop { port, to })
-        };
-        let hops_of = |switch| {
-            let peers = topology.ports(switch).iter().map(|link| link.peer.node);
-            peers.zip(0..).filter_map(hop).collect()
-        };
-        Self(topology.switches().map(hops_of).collect())
+    /// Takes out the hop that leaves `switch` by `port`.
+    pub(crate) fn cut(&mut self, switch: usize, port: PortId) {
+        let others = self.0[switch].iter().filter(|hop| hop.port != port);
+        self.0[switch] = others.copied().collect();
     }
 
     pub(crate) fn len(&self) -> usize {

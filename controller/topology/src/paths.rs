@@ -67,8 +67,27 @@ impl Topology {
         self.intact.get_or_init(|| {
             let of_link = |link| round_trip(link, self.mtu);
             let of_switch = |switch| self.ports(switch).iter().map(of_link).collect();
-            (Mesh::new(self), self.switches().map(of_switch).collect())
+            let hop = |(link, port): (&Attachment, u16)| {
+                let to = link.peer.node.0.checked_sub(self.hosts as u16)?;
+                Some(Hop::new(PortId(port), to))
+            };
+            let hops = |switch| self.ports(switch).iter().zip(0..).filter_map(hop).collect();
+            (
+                self.switches().map(hops).collect(),
+                self.switches().map(of_switch).collect(),
+            )
         })
+    }
+
+    /// The mesh while the links at the `failed` ports are down.
+    pub(crate) fn mesh(&self, failed: &[Endpoint]) -> Mesh {
+        let mut mesh = self.intact().0.clone();
+        for end in failed.iter().flat_map(|&end| [end, self.link(end).peer]) {
+            if let Some(switch) = end.node.index().checked_sub(self.hosts) {
+                mesh.cut(switch, end.port);
+            }
+        }
+        mesh
     }
 
     /// Measures the paths between hosts while the links at the `failed` ports are down.

@@ -26,13 +26,13 @@ pub use class::{Class, ClassScheduler, Classes};
 pub use delay_line::DelayLine;
 pub use link::{Impairments, Link, LinkConfig, LinkCounters};
 pub use mtu::{Mtu, MtuError};
-pub use node::{Frame, Io, Node, PortId, Transit};
+pub use node::{Frame, Io, Node, PortId};
 pub use random::Random;
 pub use rate::{ByteTime, Rate};
 pub use recorder::Recorder;
 pub use size::{Bytes, MAX_FRAME, wire_size};
 pub use time::{Span, Time};
-pub use train::{Room, Train};
+pub use train::{Room, Train, Transit};
 
 /// Writes `value` in the largest of `units` that it reaches, with at most three decimals.
 fn write_scaled(

@@ -1,6 +1,6 @@
 //! The contract between a node and its driver.
 
-use crate::{Room, Time, Train};
+use crate::{Room, Time, Train, Transit};
 
 /// A port of one node, counted from 0.
 #[derive(
@@ -65,15 +65,6 @@ impl Frame for Vec<u8> {
     }
 }
 
-/// When a frame is on its link.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Transit {
-    /// When the first bit leaves the port.
-    pub start: Time,
-    /// When the last bit reaches the far end. The driver holds the frame until then.
-    pub due: Time,
-}
-
 /// What a driver lends a node: a pool of frames, and the links that leave the node.
 pub trait Io {
     /// The driver's kind of frame.
@@ -91,7 +82,8 @@ pub trait Io {
     /// Puts a frame on the link of `port`. `due` may be earlier than that of the frame before.
     fn send(&mut self, port: PortId, transit: Transit, frame: Self::Frame);
 
-    /// Sends what `next` gives, for as long as `port` has room.
+    /// Sends what `next` gives, for as long as `port` has room. Weir's own nodes send
+    /// [trains](Io::send_train) instead, so those are what a driver should make quick.
     #[inline(always)]
     fn send_burst(
         &mut self,

@@ -1,6 +1,15 @@
-//! Frames that leave a port back to back, and are accounted for together.
+//! When frames are on a link: one alone, or a train of them that is accounted for together.
 
-use crate::{Bytes, Span, Time, Transit};
+use crate::{Bytes, Span, Time};
+
+/// When a frame is on its link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Transit {
+    /// When the first bit leaves the port.
+    pub start: Time,
+    /// When the last bit reaches the far end. The driver holds the frame until then.
+    pub due: Time,
+}
 
 /// What a port takes at once. The last frame may overshoot the bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

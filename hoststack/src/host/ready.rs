@@ -36,13 +36,13 @@ impl Ready {
         self.count == 0
     }
 
-    /// The connections of the class that serves `class`.
     /// The only connection, if there is just one. It is known without reading a heap.
     #[inline]
     pub(super) fn lone(&self) -> Option<u32> {
         self.lone
     }
 
+    /// The connections of the class that serves `class`.
     #[inline]
     fn of(&mut self, class: Class) -> &mut SlotHeap<Place> {
         &mut self.heaps[class.index().min(self.heaps.len() - 1)]

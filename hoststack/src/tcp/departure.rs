@@ -102,7 +102,7 @@ impl Connection {
     /// same. An answer then carries the ACK of its request, as in Linux.
     pub(crate) fn piggyback(&self, outbox: &mut Outbox) {
         if self.transport.piggyback && outbox.segments.len() == 1 && self.shim_tag().is_none() {
-            outbox.withdraw_ack(&self.ends, |ack| {
+            outbox.withdraw_ack((self.ends.local.port(), self.ends.remote), |ack| {
                 ack.header.flags == TcpFlags::ACK && ack.options.sack().is_empty()
             });
         }

@@ -7,7 +7,6 @@ use weir_wire::Mtu;
 use weir_wire::header::TcpFlags;
 use weir_wire::header::shim::{Flags, Head};
 
-use super::connection::Ends;
 use super::{Incoming, Outgoing, ShimBytes};
 use crate::control::Route;
 use crate::{Event, HostCounters, Warning, WarningKind};
@@ -49,14 +48,18 @@ impl Outbox {
         }
     }
 
-    /// Takes back the last segment, if it is an ACK between these `ends` whose shim, if any, says
+    /// Takes back the last segment, if it is an ACK between these `ends` (our port, and the peer) whose shim, if any, says
     /// nothing, and which `is_redundant`.
     #[inline]
-    pub(super) fn withdraw_ack(&mut self, ends: &Ends, is_redundant: impl Fn(&Outgoing) -> bool) {
+    pub(super) fn withdraw_ack(
+        &mut self,
+        ends: (u16, SocketAddrV4),
+        is_redundant: impl Fn(&Outgoing) -> bool,
+    ) {
         let withdrawn = self.segments.pop_back_if(|ack| {
             let remote = SocketAddrV4::new(ack.peer.1, ack.header.dst_port.get());
             let head = (ack.shim_tag).and_then(|_| Head::of(self.shims.back()?));
-            (ack.header.src_port.get(), remote) == (ends.local.port(), ends.remote)
+            (ack.header.src_port.get(), remote) == ends
                 && ack.header.flags.difference(TcpFlags::ECE) == TcpFlags::ACK
                 && head.is_none_or(|head| !head.flags.intersects(Flags::all()))
                 && is_redundant(ack)

@@ -46,7 +46,9 @@ impl Connection {
             {
                 shim.set_flags(Flags::FEEDBACK);
                 // The new ACK repeats any echo of a mark, and any SACK blocks.
-                outbox.withdraw_ack(&self.ends, |ack| ack.shim_tag.is_some());
+                outbox.withdraw_ack((self.ends.local.port(), self.ends.remote), |ack| {
+                    ack.shim_tag.is_some()
+                });
                 let ack = self.send_ack(now, outbox);
                 ack.segment.route.entropy = if shim.is_empty() { 0 } else { entropy };
                 ack.saying(&shim);

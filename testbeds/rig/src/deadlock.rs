@@ -111,7 +111,10 @@ impl<'p> DeadlockWatch<'p> {
         moments.retain(|&at, _| at + self.kept_for >= now);
         let waits = moments.entry(now).or_default();
         let own = |port| Endpoint { node, port };
-        for stall in stalls {
+        for stall in stalls
+            .into_iter()
+            .filter(|stall| !stall.waits_for.is_empty())
+        {
             let paused = self.topology.link(own(stall.port)).peer;
             let next = stall.waits_for.iter();
             let next = Vec::from_iter(next.map(|&(port, class)| (own(port), class)));

@@ -10,7 +10,7 @@ use crate::wiring::Wiring;
 
 /// Threads take shards from each other, so with this many each they end a window together.
 const SHARDS_A_THREAD: usize = 8;
-/// Every two shards have a list of mail, which each window looks at.
+/// Every two shards have a list of mail, which a busy window looks at.
 const MOST_SHARDS: usize = 128;
 /// A window in which fewer nodes work is over before another thread can help.
 const NODES_FOR_THREADS: usize = 48;
@@ -99,7 +99,7 @@ impl<'r, 'p, 'a> Network<'r, 'p, 'a> {
             let mut sent = std::mem::take(&mut self.shards[from].sent.mail);
             for (mail, to) in sent.iter_mut().zip(&mut self.shards) {
                 if !mail.is_empty() {
-                    std::mem::swap(mail, &mut to.mail[from]);
+                    to.post(from, mail);
                 }
             }
             self.shards[from].sent.mail = sent;

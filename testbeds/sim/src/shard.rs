@@ -22,7 +22,8 @@ pub(crate) struct Shard<'r, 'p, 'a> {
     /// The places of the nodes that had work in the latest window.
     pub(crate) due: Vec<u16>,
     /// What each shard sent here in the window before.
-    pub(crate) mail: Vec<Vec<SimFrame<'a>>>,
+    mail: Vec<Vec<SimFrame<'a>>>,
+    has_mail: bool,
     pub(crate) sent: Sent<'a>,
 }
 
@@ -53,6 +54,7 @@ impl<'r, 'p, 'a> Shard<'r, 'p, 'a> {
             agenda: Agenda::new(nodes),
             due: Vec::new(),
             mail: mail(),
+            has_mail: false,
             sent: Sent {
                 mail: mail(),
                 earliest: Time::NEVER,
@@ -73,16 +75,28 @@ impl<'r, 'p, 'a> Shard<'r, 'p, 'a> {
         }
     }
 
-    /// Does all its nodes' work up to `until`.
-    pub(crate) fn run(&mut self, wiring: &Wiring, until: Time, prefetches: bool) {
-        // Shards hold ascending ids, so every inbox fills in the order of the senders' ids, however
-        // the nodes were cut.
+    /// Takes the `frames` that the shard `from` has sent here, and leaves an empty list.
+    pub(crate) fn post(&mut self, from: usize, frames: &mut Vec<SimFrame<'a>>) {
+        std::mem::swap(frames, &mut self.mail[from]);
+        self.has_mail = true;
+    }
+
+    /// Shards hold ascending ids, so every inbox fills in the order of the senders' ids, however
+    /// the nodes were cut.
+    fn sort_mail(&mut self) {
         for mail in &mut self.mail {
             for frame in mail.drain(..) {
                 let place = usize::from(frame.node);
                 self.agenda.add(place, frame.due);
                 self.inboxes[place].push(frame);
             }
+        }
+    }
+
+    /// Does all its nodes' work up to `until`.
+    pub(crate) fn run(&mut self, wiring: &Wiring, until: Time, prefetches: bool) {
+        if std::mem::take(&mut self.has_mail) {
+            self.sort_mail();
         }
         self.sent.earliest = Time::NEVER;
         self.agenda.take_due(until, &mut self.due);

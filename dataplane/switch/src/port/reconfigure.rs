@@ -15,7 +15,8 @@ impl<F: Frame> Port<F> {
         if new.link.rate != old.link.rate {
             self.link.set_rate(new.link.rate);
         }
-        if new.discipline != old.discipline {
+        // A plain port's packets may not have been classified, which an allocator needs.
+        if new.discipline != old.discipline || self.is_plain() && new.allocation.is_some() {
             self.requeue(new, of);
         }
         self.set_threshold(new.ecn_threshold);

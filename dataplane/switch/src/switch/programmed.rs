@@ -35,6 +35,21 @@ struct Lent<'a, F> {
     departures: &'a mut [Time],
 }
 
+impl<'a, F> Lent<'a, F> {
+    #[inline(always)]
+    fn new(
+        ports: &'a mut [Port<F>],
+        busy: &'a mut Vec<PortId>,
+        departures: &'a mut [Time],
+    ) -> Self {
+        Self {
+            ports,
+            busy,
+            departures,
+        }
+    }
+}
+
 impl<F: Frame> PortList for Lent<'_, F> {
     fn state(&self, port: PortId) -> PortState {
         self.ports[port.index()].state()
@@ -76,15 +91,8 @@ impl<F: Frame> Switch<F> {
         index: usize,
         call: impl FnOnce(&mut dyn Program, &mut Ports<'_>) -> T,
     ) -> T {
-        let (ports, busy, departures) = (&mut self.ports, &mut self.busy, &mut self.departures);
-        let (now, list) = (
-            self.clock,
-            &mut Lent {
-                ports,
-                busy,
-                departures,
-            },
-        );
+        let list = &mut Lent::new(&mut self.ports, &mut self.busy, &mut self.departures);
+        let now = self.clock;
         call(&mut *self.programs[index].program, &mut Ports { now, list })
     }
 
@@ -163,15 +171,8 @@ impl<F: Frame> Switch<F> {
         if paths.len() < 2 {
             return routed;
         }
-        let (ports, busy, departures) = (&mut self.ports, &mut self.busy, &mut self.departures);
-        let (now, list) = (
-            self.clock,
-            &mut Lent {
-                ports,
-                busy,
-                departures,
-            },
-        );
+        let list = &mut Lent::new(&mut self.ports, &mut self.busy, &mut self.departures);
+        let now = self.clock;
         let (view, ports) = (
             &mut PacketView::new(packet, routed),
             &mut Ports { now, list },

@@ -104,7 +104,7 @@ fn host(number: u64) -> Ipv4Addr {
 }
 
 /// Host `n` is behind port `n`; the next is behind several, and the one after has no route.
-fn draw_switch(mut random: Random) -> Switch<Vec<u8>> {
+fn draw_switch(mut random: Random) -> (SwitchConfig, SwitchFeatures) {
     let (random, mut features) = (&mut random, SwitchFeatures::default());
     let is_plain = random.chance(0.3);
     let ports: [&[u16]; 5] = [&[0], &[1], &[2], &[3], &[1, 2, 3]];
@@ -137,7 +137,7 @@ fn draw_switch(mut random: Random) -> Switch<Vec<u8>> {
         shared_buffer: None,
         ports: (0..PORTS).map(|_| draw_port(random, is_plain)).collect(),
     };
-    Switch::with_features(config, &features)
+    (config, features)
 }
 
 /// A frame of one of a few flows. With the probability `odd`, something about it is unusual.
@@ -208,15 +208,22 @@ fn state(switch: &mut Switch<Vec<u8>>, now: Time) -> String {
 fn bursts_and_usual_frames_fare_as_by_the_plain_rules() {
     let (mut in_trains, mut marks, mut drops) = (0, 0, 0);
     for seed in 0..400 {
+        let (config, features) = draw_switch(Random::new(seed, "switch", 0));
         let mut ways = [false, false, true].map(|takes_trains| {
             let devices = Devices {
                 takes_trains,
                 ..Devices::default()
             };
-            (draw_switch(Random::new(seed, "switch", 0)), devices)
+            (Switch::with_features(config.clone(), &features), devices)
         });
         let (random, mut now) = (&mut Random::new(seed, "traffic", 0), Time::ZERO);
-        for _ in 0..30 {
+        for step in 0..30 {
+            if step == 20 {
+                let mut changed = config.clone();
+                changed.ports.fill_with(|| draw_port(random, false));
+                ways.iter_mut()
+                    .for_each(|way| way.0.reconfigure(&config, &changed));
+            }
             let gap = pick(random, &[0, 50, 2_000, 100_000]);
             now += Span::from_picos(random.below(gap * 1000));
             let room = [(); PORTS].map(|()| pick(random, &[0, 5, 30, 1000, 1000, 1000]));
