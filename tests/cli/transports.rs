@@ -127,14 +127,20 @@ fn carry_an_incast(kinds: &[&str]) {
             "--set transport.kind={kind} --set topology.hosts=9 --set traffic.0.from=h1..h8 \
              --set traffic.0.rounds=2 --set switch.buffer=1000pkt"
         );
-        let live = valid_run(
-            &folder,
-            &format!("--target xdp --out live-{kind} {options}"),
-        );
-        let simulated = folder.run(&format!("--out sim-{kind} {options}"));
-        assert_eq!(live["flows"]["completed"], 16, "{kind}");
-        assert!(number(&live, "/live/verified_bytes") >= 2e6, "{kind}");
-        let [live, simulated] = [live, simulated].map(|summary| number(&summary, "/goodput_bps"));
+        // DCQCN's marks are drawn at random, and its goodput varies by 13% between seeds.
+        let seeds = if *kind == "dcqcn" { 8 } else { 1 };
+        let (mut live, mut simulated) = (0.0, 0.0);
+        for seed in 1..=seeds {
+            let options = format!("{options} --set seed={seed}");
+            let summary = valid_run(
+                &folder,
+                &format!("--target xdp --out live-{kind}-{seed} {options}"),
+            );
+            assert_eq!(summary["flows"]["completed"], 16, "{kind}");
+            assert!(number(&summary, "/live/verified_bytes") >= 2e6, "{kind}");
+            live += number(&summary, "/goodput_bps") / f64::from(seeds);
+            simulated += number(&folder.run(&options), "/goodput_bps") / f64::from(seeds);
+        }
         println!("{kind}: {live} b/s live, {simulated} simulated");
         assert_near(kind, live, simulated, 0.1);
     }

@@ -15,7 +15,6 @@ pub(super) struct Pacer {
     frame_time: Span,
     /// Frames that waited for the host's link may make up for this much of the wait.
     slack: Span,
-    window_was_full: bool,
 }
 
 impl Pacer {
@@ -27,7 +26,6 @@ impl Pacer {
             next: Time::ZERO,
             frame_time: path.line_rate.time_for(path.frame),
             slack: path.base_rtt / 2,
-            window_was_full: false,
         }
     }
 
@@ -51,10 +49,8 @@ impl Pacer {
 
     /// Time spent waiting for the window earns no credit, or the frames after it would be a burst.
     #[inline]
-    pub(super) fn note_window(&mut self, now: Time, is_full: bool) {
-        if std::mem::replace(&mut self.window_was_full, is_full) {
-            self.next = self.next.max(now);
-        }
+    pub(super) fn forfeit_credit(&mut self, now: Time) {
+        self.next = self.next.max(now);
     }
 
     /// A new rate applies at once, to the gap after the last frame.

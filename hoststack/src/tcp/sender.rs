@@ -89,6 +89,8 @@ pub(super) struct Sender {
     may_probe: bool,
     goes_back_n: bool,
     announce_reduction: bool,
+    /// Whether the window of a paced sender was full when last looked at.
+    window_was_full: bool,
     pub(super) stats: ConnectionStats,
 }
 
@@ -133,6 +135,7 @@ impl Sender {
             may_probe: false,
             goes_back_n: transport.goes_back_n(),
             announce_reduction: false,
+            window_was_full: false,
             stats: ConnectionStats::default(),
         }
     }
@@ -288,7 +291,9 @@ impl Sender {
         }
         if let Command::Paced { window, .. } = self.command {
             let is_full = self.in_flight() > 0 && self.in_flight() + self.path.mss.0 > window.0;
-            self.pacer.note_window(now, is_full);
+            if std::mem::replace(&mut self.window_was_full, is_full) {
+                self.pacer.forfeit_credit(now);
+            }
         }
         match self.command {
             Command::Rate(rate) | Command::Paced { rate, .. } => match was_paused {
