@@ -14,6 +14,7 @@ mod jitter;
 mod links;
 mod lossless;
 mod modern;
+mod ns2;
 mod pfabric;
 mod plugins;
 mod rates;
