@@ -50,6 +50,8 @@ pub struct Host {
     allocator: Option<Box<dyn Allocator>>,
     resolver: Resolver,
     random: Random,
+    /// Makes the random choices of connections without a handshake depend on the seed.
+    salt: u32,
     listeners: FxHashMap<u16, (Arc<Transport>, Payload)>,
     connections: Table,
     max_connections: usize,
@@ -105,6 +107,7 @@ impl Host {
             allocator: config.allocator,
             resolver: Resolver::new(config.address, config.neighbours),
             random: Random::new(config.seed, "host", stream),
+            salt: Random::new(config.seed, "salt", stream).bits() as u32,
             listeners: FxHashMap::default(),
             connections: Table::default(),
             max_connections: config.max_connections,
@@ -171,7 +174,7 @@ impl Host {
             local_port,
             remote,
             (transport, payload),
-            Opening::Agreed,
+            Opening::Agreed(self.salt),
         )
     }
 
@@ -185,7 +188,7 @@ impl Host {
     ) -> Result<ConnectionId, Error> {
         let hop = self.resolver.next_hop(*remote.ip())?;
         let remote_mac = self.resolver.lookup(now, hop);
-        if remote_mac.is_none() && matches!(opening, Opening::Agreed) {
+        if remote_mac.is_none() && matches!(opening, Opening::Agreed(_)) {
             return Err(Error::NoRoute(*remote.ip()));
         }
         if self.connections.len() >= self.max_connections {

@@ -40,8 +40,8 @@ pub(crate) enum Opening {
     Active(u32),
     /// The SYN that asked for it is given to [`Connection::on_segment`] next.
     Passive(u32),
-    /// Both ends make it, without a handshake.
-    Agreed,
+    /// Both ends make it, without a handshake. The number seeds its random choices.
+    Agreed(u32),
 }
 
 /// The states of RFC 9293. Those of closing are [`Phase::Open`] with [`Fin`] and `peer_fin`.
@@ -176,10 +176,11 @@ impl Connection {
             // The SYN waits for the timer, so that it can ask a rate for a message given at once.
             Opening::Active(isn) => (Phase::SynSent, isn, now),
             Opening::Passive(isn) => (Phase::Listen, isn, now),
-            Opening::Agreed => (Phase::Open, 0, Time::NEVER),
+            Opening::Agreed(_) => (Phase::Open, 0, Time::NEVER),
         };
+        let (Opening::Active(drawn) | Opening::Passive(drawn) | Opening::Agreed(drawn)) = opening;
         let ports = u32::from(ends.local.port()) << 16 | u32::from(ends.remote.port());
-        path.seed = u64::from(ends.local.ip().to_bits()) << 32 | u64::from(ports ^ isn);
+        path.seed = u64::from(ends.local.ip().to_bits()) << 32 | u64::from(ports ^ drawn);
         let mut sender = Sender::new(Outbound::new(source), &transport, path);
         sender.rtt.slack = local.timer_slack;
         if phase == Phase::Open {

@@ -56,3 +56,14 @@ fn an_incast_drops_credits_and_no_data() {
         );
     }
 }
+
+#[test]
+fn the_seed_reaches_connections_that_have_no_handshake() {
+    let toml = r#"
+        topology = { kind = "star", hosts = 5, rate = "10Gbps", delay = "5us", jitter = "0ns" }
+        transport = { kind = "expresspass", handshake = false }
+        traffic = [{ kind = "flow", from = "h1..h4", to = "h0", bytes = "200KB" }]"#;
+    let [one, again, other] =
+        ["seed=1", "seed=1", "seed=2"].map(|seed| Run::text(toml, seed).ends());
+    assert!(one == again && one != other);
+}

@@ -88,7 +88,7 @@ impl Case {
         );
         let on_the_wire = bytes + bytes.div_ceil(mss) * (1538 - mss);
         let floor = (self.sharing * on_the_wire) as f64 * 8.0 / 1e5;
-        let runs = if self.flows > 16 { 1 } else { 3 };
+        let runs = 3;
         let (mut times, mut resent) = ([0.0; 3], 0.0);
         for seed in 1..=runs {
             let run = Run::text(
