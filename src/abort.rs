@@ -20,7 +20,7 @@ pub fn abort_run(message: impl Display) -> ! {
 pub(crate) fn catch<T, E: From<Error>>(work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
     panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
         match payload.downcast::<Aborted>() {
-            Ok(aborted) => Err(Error::input(aborted.0).into()),
+            Ok(aborted) => Err(Error::of_run(aborted.0).into()),
             Err(other) => panic::resume_unwind(other),
         }
     })

@@ -1,13 +1,16 @@
 //! The library's one error type.
 
 use std::fmt::{self, Display};
+use std::time::Duration;
 
-use weir_report::Summary;
+use weir_report::{Summary, Unit};
+use weir_wire::Time;
 
 /// Why something could not be run or stored. It displays as a message with a cause and a remedy.
 pub struct Error {
     message: String,
     is_bad_input: bool,
+    is_of_run: bool,
     summary: Option<Box<Summary>>,
 }
 
@@ -20,10 +23,36 @@ impl Error {
         Self::new(false, cause)
     }
 
+    /// A run began, and what it ran went wrong.
+    pub(crate) fn of_run(cause: impl Display) -> Self {
+        Self {
+            is_of_run: true,
+            ..Self::input(cause)
+        }
+    }
+
+    /// A run passed its time `limit`, having `reached` some time of its scenario, or got stuck.
+    pub(crate) fn overdue(limit: Duration, reached: Option<Time>) -> Self {
+        let limit = Unit::Nanos.show(limit.as_nanos() as f64);
+        let state = match reached {
+            Some(now) => {
+                let now = Unit::Nanos.show(now.elapsed().as_nanos() as f64);
+                format!("at {now} of the scenario; look for slow code, or flows that never end")
+            }
+            None => "without any progress; look for code that waits or never returns".to_owned(),
+        };
+        Self::of_run(format!("a run passed its time limit of {limit}, {state}"))
+    }
+
+    pub(crate) fn is_of_run(&self) -> bool {
+        self.is_of_run
+    }
+
     fn new(is_bad_input: bool, cause: impl Display) -> Self {
         Self {
             message: cause.to_string(),
             is_bad_input,
+            is_of_run: false,
             summary: None,
         }
     }

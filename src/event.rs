@@ -17,7 +17,7 @@ pub enum Event<'a> {
     SweepStarted {
         /// The runs that the folder holds already.
         kept: usize,
-        /// The runs still to do.
+        /// The runs still to do. A search may need fewer.
         pending: usize,
     },
     /// One run of a sweep has ended.

@@ -98,6 +98,10 @@ impl Runner {
         let mut sweep = Sweep::new(file).seeds(grid.seeds);
         sweep = grid.overrides.iter().fold(sweep, Sweep::set);
         sweep = grid.axes.iter().fold(sweep, Sweep::vary);
+        sweep = sweep.summary_only(grid.summary_only);
+        if let Some((values, condition)) = grid.search {
+            sweep = sweep.search(values, condition);
+        }
         for name in grid.metrics {
             let metric = name.parse::<weir::Metric>();
             sweep = sweep.metric(metric.map_err(|cause| InputError::new_err(cause.to_string()))?);
@@ -120,6 +124,8 @@ struct Grid {
     axes: Vec<String>,
     seeds: usize,
     metrics: Vec<String>,
+    search: Option<(String, String)>,
+    summary_only: bool,
 }
 
 impl Runner {

@@ -1,28 +1,21 @@
-"""The assignment "Write DCTCP in Python"."""
+"""The assignment "Write DCTCP in Python", as a student and a teacher use it."""
 
+import json
+import sys
 from pathlib import Path
 
 import pytest
 
-import weir
-from support import ASSIGNMENT, PYTHON, SOLUTION, call
-
-FIGURES = {
-    "no-marks": ["drops", "jain_index"],
-    "ten-flows": ["queue_mean_pkts"],
-    "two-flows": ["goodput_bps", "queue_mean_pkts", "marks"],
-}
+from support import ASSIGNMENT, PYTHON, RUST, SOLUTION, call
 
 
-def agrees(scenario, submission, seeds=1):
-    """Whether each figure is within 2% of the built-in DCTCP's, under each seed."""
-    file = ASSIGNMENT / f"{scenario}.toml"
-    own = weir.sweep(file, plugins=submission, seeds=seeds).runs
-    built_in = weir.sweep(file, seeds=seeds, set={"transport.kind": "dctcp"}).runs
-    return all(
-        list(own[figure]) == pytest.approx(list(built_in[figure]), rel=0.02)
-        for figure in FIGURES[scenario]
-    )
+def check(submission, *flags, status, lab=ASSIGNMENT):
+    done = call(*PYTHON, "check", lab, "--plugin", submission, "--json", *flags, status=status)
+    return json.loads(done.stdout)
+
+
+def failed(grade):
+    return [one for one in grade["checks"] if not one["passed"]]
 
 
 def edited(old, new):
@@ -32,17 +25,29 @@ def edited(old, new):
     return "dctcp.py"
 
 
-@pytest.mark.parametrize("scenario", FIGURES)
-def test_the_solution_is_within_2_percent_of_the_built_in(scenario):
-    assert agrees(scenario, SOLUTION, seeds=3)
+@pytest.fixture
+def copy():
+    call(*RUST, "lab", ASSIGNMENT, "--write", "--out", "copy")
+    return Path("copy")
 
 
-def test_the_skeleton_is_not():
-    assert not agrees("two-flows", ASSIGNMENT / "dctcp.py")
+def test_the_solution_passes_and_is_within_2_percent_of_the_built_in():
+    grade = check(SOLUTION, "--seeds", 3, status=0)
+    assert (grade["points"], grade["max_points"]) == (15, 15)
+    ratios = [one["value"] for one in grade["checks"] if "times that of dctcp" in one["name"]]
+    assert ratios == pytest.approx([1] * 5, rel=0.02)
+
+
+def test_the_skeleton_fails_with_a_hint_in_a_students_copy(copy):
+    assert not (copy / "answers").exists()
+    printed = call(*PYTHON, "check", ".", "--plugin", "dctcp.py", cwd=copy, status=4).stdout
+    assert "FAIL  0/3  two-flows (my-dctcp): goodput_bps at least 9.30Gbps; found " in printed
+    assert "cuts are too deep" in printed and " of 10 points" in printed
+    assert "add --plugin dctcp.py" in call(*RUST, "check", copy, status=2).stderr
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "scenario"),
+    ("old", "new", "part"),
     [
         ("self.alpha / 2", "self.alpha", "two-flows"),
         ("transport.gain", "1", "two-flows"),
@@ -51,17 +56,47 @@ def test_the_skeleton_is_not():
         ("if cause.is_mark", "if True", "no-marks"),
     ],
 )
-def test_a_common_mistake_shows(old, new, scenario):
-    assert not agrees(scenario, edited(old, new))
+def test_a_common_mistake_gets_a_hint(copy, old, new, part):
+    grade = check(edited(old, new), "--part", part, lab=copy, status=4)
+    assert all(one["hint"] for one in failed(grade))
+
+
+def test_a_submission_that_raises_loses_only_the_parts_where_it_does():
+    submission = edited("self.window.cut(1 - self.alpha / 2)", "1 / 0")
+    grade = check(submission, "--part", "ten-flows,no-marks", status=4)
+    assert {one["part"] for one in failed(grade)} == {"ten-flows"} and grade["points"] == 3
+    message = failed(grade)[0]["message"]
+    assert "`on_congestion` of the plug-in `my-dctcp` failed, at " in message
+    assert "in on_congestion\n    1 / 0" in message
+
+
+def test_a_submission_that_never_returns_fails_at_its_line():
+    submission = edited("self.window.grow(ack)", "while True: pass")
+    grade = check(submission, "--part", "no-marks", status=4)
+    message = grade["checks"][0]["message"]
+    assert "`on_ack` of the plug-in `my-dctcp` had not returned after 5s, at " in message
+    assert "in on_ack\n    while True: pass" in message and grade["points"] == 0
 
 
 @pytest.mark.parametrize(
-    ("line", "message"),
-    [("1 / 0", "failed, at "), ("while True: pass", "had not returned after 5s, at ")],
+    ("line", "target"),
+    [
+        ("__import__('time').sleep(1e6)", "sim"),
+        ("__import__('time').sleep(1e6)", "packet"),
+        # This never lets go of the interpreter.
+        ("sum(range(10**18))", "sim"),
+    ],
 )
-def test_a_submission_that_raises_or_never_returns_fails_at_its_line(line, message):
-    scenario = ASSIGNMENT / "two-flows.toml"
+def test_a_submission_that_cannot_be_interrupted_fails_at_the_time_limit(line, target):
     submission = edited("self.window.grow(ack)", line)
-    error = call(*PYTHON, "run", scenario, "--plugin", submission, status=2).stderr
-    assert f"`on_ack` of the plug-in `my-dctcp` {message}" in error
-    assert f"in on_ack\n    {line}" in error
+    flags = ["--part", "no-marks", "--time-limit", "1s", "--target", target]
+    grade = check(submission, *flags, status=4)
+    assert "passed its time limit of 1.00s" in grade["checks"][0]["message"]
+    assert grade["points"] == 0
+
+
+def test_a_submission_that_never_loads_is_given_up():
+    Path("dctcp.py").write_text("while True: pass\n")
+    impatient = "import weir.__main__ as weir; weir.SECONDS_TO_LOAD = 0.5; weir.main()"
+    flags = ["check", ASSIGNMENT, "--plugin", "dctcp.py"]
+    assert "had not loaded after" in call(sys.executable, "-c", impatient, *flags, status=2).stderr

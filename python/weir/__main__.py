@@ -1,13 +1,18 @@
 """The `weir` command, with `--plugin FILE.py` added to it."""
 
 import io
+import os
 import signal
 import sys
+import traceback
+import types
 
 from . import _native, _plugins
 from ._errors import InputError
 
 FLAG = "--plugin"
+# How long `weir check` waits for a submission to load, which no run's time limit covers.
+SECONDS_TO_LOAD = 30.0
 
 
 def split(arguments: list[str]) -> tuple[list[str], list[str]]:
@@ -29,6 +34,25 @@ def split(arguments: list[str]) -> tuple[list[str], list[str]]:
     return files, rest
 
 
+def give_up(_: int, frame: types.FrameType | None) -> None:
+    where = "".join(traceback.format_stack(frame, limit=1)).rstrip()
+    print(f"error: a plug-in had not loaded after {SECONDS_TO_LOAD:g}s, at", file=sys.stderr)
+    print(where, file=sys.stderr, flush=True)
+    # The plug-in could catch an exception.
+    os._exit(2)
+
+
+def define(files: list[str], is_graded: bool) -> list[_plugins.Definition]:
+    if not is_graded:
+        return _plugins.define_all(files)
+    signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, SECONDS_TO_LOAD)
+    try:
+        return _plugins.define_all(files)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
 def main() -> int:
     # Python's own handler would act only once the command had returned.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
@@ -38,7 +62,7 @@ def main() -> int:
         sys.stdout = sys.stderr
     try:
         files, arguments = split(sys.argv[1:])
-        return _native.main(["weir", *arguments], _plugins.define_all(files))
+        return _native.main(["weir", *arguments], define(files, arguments[:1] == ["check"]))
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

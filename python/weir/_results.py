@@ -207,6 +207,15 @@ class Comparison(Stored):
         """Whether every run can be trusted. Those that cannot enter no mean."""
         return bool(self.runs["valid"].all())
 
+    @cached_property
+    def largest(self) -> pd.DataFrame:
+        """What a search found: a row for each combination, with the largest value under its key."""
+        from . import _frames
+
+        if not (self.folder / "search.csv").exists():
+            raise InputError("this sweep is no search; give it `search` and `condition`")
+        return _frames.with_keys(self.folder / "search.csv", [*self.keys, "next"])
+
     def result(self, run: str | int) -> Result:
         """The run that has this value in the column `run` of `runs`."""
         name = run if isinstance(run, str) else f"{run:04}"

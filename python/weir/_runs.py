@@ -18,6 +18,9 @@ from ._worker import Event, Work, perform
 
 Scenario = StrPath | Mapping[str, Any]
 Target = Literal["sim", "fluid", "xdp", "packet", "dpdk", "bmv2", "cluster"]
+# A tuple pairs keys.
+Keys = str | tuple[str, ...]
+Vary = Mapping[str, Iterable[Any]] | Mapping[tuple[str, ...], Iterable[Any]] | Mapping[Keys, Any]
 ProgressOption = bool | Callable[[Progress], object] | None
 
 
@@ -41,6 +44,8 @@ class Grid:
     axes: list[str]
     seeds: int
     metrics: list[str]
+    search: tuple[str, str] | None
+    summary_only: bool
 
 
 def run(
@@ -80,8 +85,11 @@ def run(
 
 def sweep(
     scenario: Scenario,
-    vary: Mapping[str, Iterable[Any]] | None = None,
+    vary: Vary | None = None,
     *,
+    search: Mapping[str, Iterable[Any]] | None = None,
+    condition: str | None = None,
+    summary_only: bool = False,
     seeds: int = 1,
     set: Mapping[str, Any] | None = None,
     metrics: Iterable[str] = (),
@@ -98,26 +106,38 @@ def sweep(
 ) -> Comparison:
     """Runs a scenario with every combination of the values in `vary`, each with so many `seeds`.
 
-    `vary` gives each key its values, as in `{"transport.kind": ["reno", "dctcp"]}`. `metrics` are
-    the figures that the table and the report show; the DataFrames have all. The same call with the
-    same `out` resumes a sweep. The other options are those of `run`, and of `weir sweep`.
+    `vary` gives each key its values, as in `{"transport.kind": ["reno", "dctcp"]}`. A tuple of keys
+    takes tuples of values. `search` gives one more key its values, in order, and the largest that
+    meets a `condition` such as `"deadlines_met>=99%"` is found for each combination.
+
+    `metrics` are the figures that the table and the report show; the DataFrames have all. The same
+    call with the same `out` resumes a sweep. The other options are those of `run`, and of
+    `weir sweep`.
     """
     options = Options(target, force, dilation, inventory, p4, threads, jobs)
     runner, folder = Runner(options, define_all(plugins)), Folder(out)
     check_counts(seeds=seeds)
-    overrides, axes = set or {}, {key: values_of(key, one) for key, one in (vary or {}).items()}
+    if (search is None) != (condition is None) or (search is not None and len(search) != 1):
+        raise InputError(
+            '`search` takes one key and a `condition`, as in search={"traffic.0.flows": '
+            'range(1, 101)}, condition="deadlines_met>=99%"'
+        )
+    overrides, is_moved = set or {}, isinstance(scenario, Mapping)
+    searched = [axis(key, values, is_moved) for key, values in (search or {}).items()]
     with tempfile.TemporaryDirectory(prefix="weir-") as scratch:
         if isinstance(scenario, Mapping):
             file: StrPath = Path(scratch, "scenario.toml")
             Path(file).write_text(_toml.document(_toml.anchored("", scenario)), encoding="utf-8")
-            overrides, axes = _toml.anchored("", overrides), _toml.anchored("", axes)
+            overrides = _toml.anchored("", overrides)
         else:
             file = os.fspath(scenario)
         grid = Grid(
             overrides=assignments(overrides),
-            axes=[f"{key}={','.join(map(_toml.argument, values))}" for key, values in axes.items()],
+            axes=[axis(keys, values, is_moved) for keys, values in (vary or {}).items()],
             seeds=seeds,
             metrics=[metrics] if isinstance(metrics, str) else list(metrics),
+            search=None if condition is None else (searched[0], condition),
+            summary_only=summary_only,
         )
         (table, more), notes = watch(
             runner, lambda tell: runner.sweep(file, grid, folder.path, tell), progress
@@ -138,11 +158,27 @@ def assignments(overrides: Mapping[str, Any]) -> list[str]:
     return [f"{key}={_toml.argument(value)}" for key, value in overrides.items()]
 
 
-def values_of(key: str, values: Iterable[Any]) -> list[Any]:
-    is_list = isinstance(values, Iterable) and not isinstance(values, str | Mapping)
-    if not is_list or not (listed := list(values)):
-        raise InputError(f"`vary` gives {key} no list of values; write them as in [0.2, 0.5]")
-    return listed
+def axis(keys: Keys, values: Iterable[Any], is_moved: bool) -> str:
+    """As typed after `--vary`. Paths are made absolute if the scenario `is_moved` to a folder."""
+
+    def argument(key: str, value: object) -> str:
+        return _toml.argument(_toml.anchored(key, value) if is_moved else value)
+
+    def paired(row: Iterable[Any]) -> str:
+        if not is_list(row) or len(listed := list(row)) != len(keys):
+            raise InputError(f"{row!r} does not give each of {keys} a value; write a tuple of them")
+        texts = map(argument, keys, listed)
+        return "+".join(f'"{one}"' if "+" in one and one[0] not in '"[{' else one for one in texts)
+
+    if not is_list(values) or not (rows := list(values)):
+        raise InputError(f"`vary` gives {keys} no list of values; write them as in [0.2, 0.5]")
+    if isinstance(keys, str):
+        return f"{keys}={','.join(argument(keys, value) for value in rows)}"
+    return f"{'+'.join(keys)}={','.join(map(paired, rows))}"
+
+
+def is_list(values: object) -> bool:
+    return isinstance(values, Iterable) and not isinstance(values, str | Mapping)
 
 
 def watch(runner: Runner, work: Work, progress: ProgressOption) -> tuple[Any, list[str]]:
@@ -176,4 +212,4 @@ def watch(runner: Runner, work: Work, progress: ProgressOption) -> tuple[Any, li
 
 def warn(messages: list[str]) -> None:
     for message in dict.fromkeys(messages):
-        warnings.warn(message.removeprefix(": "), RunWarning, stacklevel=3)
+        warnings.warn(message, RunWarning, stacklevel=3)

@@ -22,6 +22,11 @@ impl Failure {
         Self::new(3, cause)
     }
 
+    /// A run did not do as expected.
+    pub(crate) fn unmet(cause: impl Display) -> Self {
+        Self::new(4, cause)
+    }
+
     /// Anything else.
     pub(crate) fn other(cause: impl Display) -> Self {
         Self::new(1, cause)

@@ -2,6 +2,7 @@
 
 mod agent;
 mod bench;
+mod check;
 mod clean;
 mod completions;
 mod control;
@@ -53,6 +54,7 @@ enum Command {
     Run(run::Args),
     Sweep(sweep::Args),
     Lab(lab::Args),
+    Check(check::Args),
     Report(report::Args),
     List(list::Args),
     Workload(workload::Args),
@@ -129,6 +131,7 @@ fn execute(command: Command) -> Result<(), failure::Failure> {
         Command::Run(args) => run::execute(args),
         Command::Sweep(args) => sweep::execute(args),
         Command::Lab(args) => lab::execute(args),
+        Command::Check(args) => check::execute(args),
         Command::Report(args) => report::execute(args),
         Command::List(args) => list::execute(args),
         Command::Workload(args) => workload::execute(args),

@@ -139,6 +139,8 @@ pub(crate) fn finish_lab(lab: &Lab, folder: &Path, out: &Path, quiet: bool) -> R
         problems.extend(comparison.problems());
     }
     tables.extend(lab.gaps(&findings).map(|gaps| format!("\n{gaps}\n")));
-    tables += &format!("\nThe handout is {}", folder.join("handout.md").display());
+    if lab.handout().is_some() {
+        tables += &format!("\nThe handout is {}", folder.join("handout.md").display());
+    }
     conclude(tables, lab.page(&findings)?.save(out), quiet, &problems)
 }

@@ -3,6 +3,9 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+use indicatif::ProgressBar;
+use weir_report::Condition;
+
 use super::failure::Failure;
 use super::report;
 use super::target::TargetArgs;
@@ -16,8 +19,20 @@ pub(crate) struct Args {
     /// The scenario, a TOML file
     file: PathBuf,
     /// A key and its values, as in transport.kind=reno,dctcp; several give every combination
+    ///
+    /// A+B=1+x,2+y pairs keys. A range within a value, as in 'h1..h{1..40}' or '{0.1..0.9..0.2}',
+    /// stands for a value with each of its numbers.
     #[arg(long = "vary", value_name = "KEY=A,B,C", value_parser = axis)]
     axes: Vec<String>,
+    /// Find the largest of a key's values that meets --while, as in traffic.0.flows=1..100
+    #[arg(long, value_name = "KEY=VALUES", value_parser = searched, requires = "condition")]
+    search: Option<String>,
+    /// What --search must keep true, as in 'deadlines_met>=99%'
+    #[arg(long = "while", value_name = "CONDITION", requires = "search")]
+    condition: Option<Condition>,
+    /// Keep only each run's summary and scenario, and none of its CSV files
+    #[arg(long)]
+    summary_only: bool,
     /// Run each combination with this many seeds, counting up from the scenario's
     #[arg(long, value_name = "N", default_value_t = 1)]
     seeds: usize,
@@ -58,9 +73,17 @@ fn axis(text: &str) -> Result<String, weir_sweep::Error> {
     text.parse::<weir_sweep::Axis>().map(|_| text.to_owned())
 }
 
+fn searched(text: &str) -> Result<String, weir_sweep::Error> {
+    weir_sweep::Axis::searched(text).map(|_| text.to_owned())
+}
+
 pub(crate) fn execute(args: Args) -> Result<(), Failure> {
     let (runs, out) = (&args.runs, &args.out);
-    let sweep = Sweep::new(&args.file).seeds(args.seeds);
+    let mut sweep = Sweep::new(&args.file).seeds(args.seeds);
+    if let (Some(values), Some(condition)) = (&args.search, &args.condition) {
+        sweep = sweep.search(values, condition.to_string());
+    }
+    let sweep = sweep.summary_only(args.summary_only);
     let sweep = runs.overrides.iter().fold(sweep, Sweep::set);
     let sweep = args.axes.iter().fold(sweep, Sweep::vary);
     let sweep = args.metrics.iter().copied().fold(sweep, Sweep::metric);
@@ -86,11 +109,28 @@ impl RunsArgs {
         label: &str,
         work: impl FnOnce(&Runner) -> Result<T, Error>,
     ) -> Result<T, Failure> {
-        let runner = self.target.runner()?.force(self.force).jobs(self.jobs);
         let stop = weir_ports::stop_on_signal().map_err(Failure::other)?;
-        let figures = "{pos}/{len} runs, {elapsed}, about {eta} left";
-        let bar = progress_bar(0, self.quiet, figures);
-        let runner = runner.stop_on(stop).on_event(|event| match event {
+        let runner = self.runner()?.stop_on(stop);
+        let bar = self.bar();
+        let runner = runner.on_event(|event| self.show(event, &bar, out, label));
+        Ok(work(&runner)?)
+    }
+
+    pub(crate) fn runner<'a>(&self) -> Result<Runner<'a>, Failure> {
+        Ok(self.target.runner()?.force(self.force).jobs(self.jobs))
+    }
+
+    pub(crate) fn bar(&self) -> ProgressBar {
+        progress_bar(
+            0,
+            self.quiet,
+            "{pos}/{len} runs, {elapsed}, about {eta} left",
+        )
+    }
+
+    /// Shows an `event` of the sweep into `out`.
+    pub(crate) fn show(&self, event: Event<'_>, bar: &ProgressBar, out: &Path, label: &str) {
+        match event {
             Event::Progress(_) => bar.tick(),
             Event::Warning(warning) => warn_now(warning),
             Event::Note(text) => note(format_args!("note: {text}")),
@@ -104,7 +144,6 @@ impl RunsArgs {
                 bar.set_message(label.to_owned());
             }
             Event::RunEnded => bar.inc(1),
-        });
-        Ok(work(&runner)?)
+        }
     }
 }

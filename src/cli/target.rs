@@ -25,7 +25,7 @@ pub(crate) struct TargetArgs {
     inventory: Option<PathBuf>,
     /// With --target bmv2: your own program in place of the built-in one, as P4 or compiled JSON
     #[arg(long, value_name = "FILE")]
-    p4: Option<PathBuf>,
+    pub(crate) p4: Option<PathBuf>,
 }
 
 impl TargetArgs {

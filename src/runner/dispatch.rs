@@ -3,7 +3,9 @@
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use weir_live::bmv2::{self, Setup};
 use weir_live::cluster;
@@ -119,27 +121,35 @@ impl Runner<'_> {
         cores: NonZeroUsize,
     ) -> Result<Measurements, Error> {
         self.check(plan)?;
-        abort::catch(|| self.measure_on_target(plan, captures, stop, cores))
+        let (began, overdue) = (Instant::now(), OnceLock::new());
+        let report = |progress: Progress| {
+            (self.observer)(Event::Progress(progress));
+            if let Some(limit) = self.time_limit.filter(|&limit| began.elapsed() > limit) {
+                overdue.get_or_init(|| Error::overdue(limit, Some(progress.now)));
+            }
+            match stop.load(Ordering::Relaxed) || overdue.get().is_some() {
+                true => ControlFlow::Break(()),
+                false => ControlFlow::Continue(()),
+            }
+        };
+        let measured = abort::catch(|| self.measure_on_target(plan, captures, &report, cores));
+        overdue.into_inner().map_or(measured, Err)
     }
 
     fn measure_on_target(
         &self,
         plan: &Plan,
         captures: Option<&Path>,
-        stop: &AtomicBool,
+        report: &(dyn Fn(Progress) -> ControlFlow<()> + Sync),
         cores: NonZeroUsize,
     ) -> Result<Measurements, Error> {
         let warn = |warning: &str| self.warn(warning);
         let report = |now, flows_ended, dilation| {
-            (self.observer)(Event::Progress(Progress {
+            report(Progress {
                 now,
                 flows_ended,
                 dilation,
-            }));
-            match stop.load(Ordering::Relaxed) {
-                true => ControlFlow::Break(()),
-                false => ControlFlow::Continue(()),
-            }
+            })
         };
         let simulated =
             |progress: weir_sim::Progress| report(progress.now, progress.flows_ended, None);

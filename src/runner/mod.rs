@@ -9,6 +9,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use weir_scenario::{Plan, Registry};
 
@@ -37,6 +38,7 @@ pub struct Runner<'a> {
     /// A sweep's runs share one warning that they cannot use them.
     threads_warning: Once,
     stop: Option<&'a AtomicBool>,
+    time_limit: Option<Duration>,
     observer: Box<dyn Fn(Event<'_>) + Send + Sync + 'a>,
 }
 
@@ -56,6 +58,7 @@ impl<'a> Runner<'a> {
             threads: None,
             threads_warning: Once::new(),
             stop: None,
+            time_limit: None,
             observer: Box::new(|_| {}),
         }
     }
@@ -133,6 +136,12 @@ impl<'a> Runner<'a> {
     /// Ends a run or a sweep early once `flag` is set. A sweep sets it too if one of its runs fails.
     pub fn stop_on(mut self, flag: &'a AtomicBool) -> Self {
         self.stop = Some(flag);
+        self
+    }
+
+    /// Makes an error of each run that takes longer than this by the wall clock.
+    pub(crate) fn time_limit(mut self, limit: Duration) -> Self {
+        self.time_limit = Some(limit);
         self
     }
 

@@ -1,11 +1,12 @@
 //! Many runs of one scenario, and their comparison.
 
+use std::fs;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use weir_report::{Comparison, Metric, Page, Section};
-use weir_sweep::{Axis, Gathered, Shard};
+use weir_sweep::{Design, Gathered, Shard};
 
 use super::Runner;
 use crate::{Error, Event};
@@ -17,6 +18,9 @@ pub struct Sweep {
     file: PathBuf,
     overrides: Vec<String>,
     axes: Vec<String>,
+    /// The key with its values, and the condition.
+    search: Option<(String, String)>,
+    summary_only: bool,
     seeds: usize,
     metrics: Vec<Metric>,
 }
@@ -28,6 +32,8 @@ impl Sweep {
             file: file.into(),
             overrides: Vec::new(),
             axes: Vec::new(),
+            search: None,
+            summary_only: false,
             seeds: 1,
             metrics: Vec::new(),
         }
@@ -40,9 +46,22 @@ impl Sweep {
     }
 
     /// Gives a key several values, as in `transport.kind=reno,dctcp`. Several keys give every
-    /// combination.
+    /// combination, unless they are paired, as in `transport.kind+switch.balance=pfabric+spray,dctcp+ecmp`.
     pub fn vary(mut self, values: impl Into<String>) -> Self {
         self.axes.push(values.into());
+        self
+    }
+
+    /// Finds, for each combination, the largest of a key's `values` at which `condition` holds, as
+    /// with `traffic.0.flows=1..100` and `deadlines_met>=99%`. See [`Comparison::limits`].
+    pub fn search(mut self, values: impl Into<String>, condition: impl Into<String>) -> Self {
+        self.search = Some((values.into(), condition.into()));
+        self
+    }
+
+    /// Whether each run keeps only its summary and its scenario, and no CSV file.
+    pub fn summary_only(mut self, summary_only: bool) -> Self {
+        self.summary_only = summary_only;
         self
     }
 
@@ -81,25 +100,33 @@ impl Runner<'_> {
         self.complete(&self.check_sweep(sweep)?, folder.as_ref(), Some(shard))
     }
 
-    /// Reads and checks the scenario of every cell.
     fn check_sweep(&self, sweep: &Sweep) -> Result<weir_sweep::Sweep, Error> {
-        let axes = sweep.axes.iter().map(|axis| axis.parse());
-        weir_sweep::Sweep::with_registry(
-            (&self.registry, &sweep.file),
-            &sweep.overrides,
-            &axes.collect::<Result<Vec<Axis>, _>>()?,
-            sweep.seeds,
-            &self.target.to_string(),
-            |plan| {
-                if self.stop.is_some_and(|stop| stop.load(Ordering::Relaxed)) {
-                    return Err(weir_sweep::Error::Interrupted.into());
-                }
-                for metric in &sweep.metrics {
-                    metric.check(plan)?;
-                }
-                self.check(plan)
-            },
-        )
+        let search = sweep.search.as_ref();
+        let (search, condition) = search.map(|both| (&*both.0, &*both.1)).unzip();
+        let mut design = Design::new(&sweep.file).varying(&sweep.axes, search, condition)?;
+        design.overrides.clone_from(&sweep.overrides);
+        (design.seeds, design.summary_only) = (sweep.seeds, sweep.summary_only);
+        self.check_design(design, &sweep.metrics)
+    }
+
+    /// Reads and checks the scenarios of the cells, which must measure `metrics`.
+    pub(crate) fn check_design(
+        &self,
+        mut design: Design,
+        metrics: &[Metric],
+    ) -> Result<weir_sweep::Sweep, Error> {
+        // The first run says what is wrong with a program that cannot be read.
+        let program = self.p4.as_ref().filter(|file| file.is_file());
+        design.program = program
+            .and_then(|file| fs::read(file).ok())
+            .unwrap_or_default();
+        weir_sweep::Sweep::of(&design, &self.registry, &self.target.to_string(), |plan| {
+            if self.stop.is_some_and(|stop| stop.load(Ordering::Relaxed)) {
+                return Err(weir_sweep::Error::Interrupted.into());
+            }
+            metrics.iter().try_for_each(|metric| metric.check(plan))?;
+            self.check(plan)
+        })
     }
 
     /// Does the runs that `folder` lacks, of `shard` or of the whole.

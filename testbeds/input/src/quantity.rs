@@ -39,6 +39,19 @@ const TIME_UNITS: [(u64, &[&str]); 7] = [
 
 /// A link's rate, 1 Mb/s to 1.6 Tb/s: `10G`, `10Gbps`, `10 Gbit/s`.
 pub fn rate(text: &str) -> Result<Rate, Invalid> {
+    let rate = any_rate(text)?;
+    if !(Rate::MIN_LINK..=Rate::MAX_LINK).contains(&rate) {
+        return Err(Invalid::new(
+            format!("a link cannot run at `{text}`"),
+            format!("use a rate from {} to {}", Rate::MIN_LINK, Rate::MAX_LINK),
+        ));
+    }
+    Ok(rate)
+}
+
+/// A rate that need not be a link's.
+#[doc(hidden)]
+pub fn any_rate(text: &str) -> Result<Rate, Invalid> {
     let (number, unit) = split(text, "rate", RATE_HINT)?;
     let (scale, rest) = decimal_prefix(unit);
     if rest.starts_with('B') && !rest.to_lowercase().starts_with("bit") {
@@ -51,14 +64,8 @@ pub fn rate(text: &str) -> Result<Rate, Invalid> {
     if unit.is_empty() || !bits.contains(&rest.to_lowercase().as_str()) {
         return Err(unknown_unit(text, unit, RATE_HINT));
     }
-    let rate = Rate::from_bps(number.times(scale).map_or(u64::MAX, |(bps, _)| bps));
-    if !(Rate::MIN_LINK..=Rate::MAX_LINK).contains(&rate) {
-        return Err(Invalid::new(
-            format!("a link cannot run at `{text}`"),
-            format!("use a rate from {} to {}", Rate::MIN_LINK, Rate::MAX_LINK),
-        ));
-    }
-    Ok(rate)
+    let bps = number.times(scale).map_or(u64::MAX, |(bps, _)| bps);
+    Ok(Rate::from_bps(bps))
 }
 
 /// A time, to the nearest picosecond: `25us`, `25 µs`, `1.5ms`. Only 0 needs no unit.

@@ -1,21 +1,32 @@
-//! The built-in labs: scenarios, sweeps and handouts.
+//! Labs, built in or a teacher's own: scenarios, sweeps and handouts.
 //!
-//! A [`Kit`] writes a lab's files into a folder, where they can be edited. The [`Lab`] that is read
-//! from there is a list of [`Part`]s, each of which is one sweep.
+//! A [`Kit`] writes a built-in lab's files into a folder, where they can be edited. The [`Lab`] that
+//! is read from a folder is a list of [`Part`]s, each of which is one sweep.
 
+mod copy;
+mod expected;
 mod kit;
+mod part;
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::time::Duration;
 
 use serde::Deserialize;
-use weir_report::{Comparison, Metric, Page, Section};
-use weir_scenario::{Plan, Registry};
-use weir_sweep::{Axis, Gathered, Sweep, is_sweep};
+use serde::de::{self, IgnoredAny};
+use weir_grading::MAX_FILE;
+use weir_input::document::Node;
+use weir_input::source::Source;
+use weir_report::{Comparison, Page, Section};
+use weir_sweep::{Gathered, is_sweep};
 
 pub use kit::{KITS, Kit};
+pub use part::Part;
 
 const FILE: &str = "lab.toml";
+const HANDOUT: &str = "handout.md";
+/// The folder of a lab that students do not get.
+const ANSWERS: &str = "answers";
 
 /// Why a lab cannot be run or drawn.
 #[derive(Debug, thiserror::Error)]
@@ -30,8 +41,10 @@ pub enum Error {
     Unreadable { path: PathBuf, cause: String },
     #[error("this lab has no part `{name}`; use one of {known}")]
     NoSuchPart { name: String, known: String },
-    #[error("{path} holds no results yet; `weir lab {name} --out` with that folder runs the lab")]
+    #[error("{path} holds no results yet; `weir lab {path}` runs the lab {name}")]
     NotRun { path: PathBuf, name: String },
+    #[error(transparent)]
+    Input(#[from] weir_input::Error),
     #[error(transparent)]
     Sweep(#[from] weir_sweep::Error),
     #[error(transparent)]
@@ -61,32 +74,35 @@ pub struct Lab {
     name: String,
     /// What it is about.
     pub title: String,
+    #[serde(default)]
     introduction: String,
+    submission: Option<String>,
+    #[serde(default, deserialize_with = "time_limit")]
+    time_limit: Option<Duration>,
     #[serde(rename = "part")]
     parts: Vec<Part>,
+    /// See [`Lab::expectations`].
+    #[serde(default, rename = "expect")]
+    _expect: IgnoredAny,
     /// The text of `handout.md`, if the folder has one.
     #[serde(skip)]
     handout: Option<String>,
 }
 
-/// One sweep of a lab. Its keys are the options of `weir sweep`.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Part {
-    /// The name of its folder.
-    pub name: String,
-    /// What it shows.
-    pub heading: String,
-    text: String,
-    scenario: PathBuf,
-    #[serde(default)]
-    set: Vec<String>,
-    vary: Vec<String>,
-    seeds: Option<usize>,
-    metrics: Vec<String>,
-    /// Whether its runs are shown one by one, instead of as curves.
-    #[serde(default)]
-    close_up: bool,
+fn time_limit<'de, D: de::Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+    let text = match toml::Value::deserialize(from)? {
+        toml::Value::String(text) => text,
+        other => other.to_string(),
+    };
+    parse_time_limit(&text).map(Some).map_err(de::Error::custom)
+}
+
+/// Reads how long a run may take, such as `90s` or `2min`.
+#[doc(hidden)]
+pub fn parse_time_limit(text: &str) -> Result<Duration, weir_input::Invalid> {
+    let limit = Duration::from_nanos(weir_input::quantity::span(text)?.as_picos() / 1000);
+    let none = || weir_input::Invalid::new("a run needs some time", "use, for example, 2min");
+    (!limit.is_zero()).then_some(limit).ok_or_else(none)
 }
 
 /// The results of a part.
@@ -101,37 +117,57 @@ pub struct Finding<'a> {
 impl Lab {
     /// The lab in `folder`.
     pub fn read(folder: &Path) -> Result<Self, Error> {
-        let path = folder.join(FILE);
-        let read = || -> Result<Self, Box<dyn std::error::Error>> {
-            let mut lab: Self = toml::from_str(&fs::read_to_string(&path)?)?;
-            let handout = fs::read(folder.join("handout.md")).ok();
-            lab.handout = handout.map(|text| String::from_utf8_lossy(&text).into_owned());
-            if lab.parts.is_empty() {
-                return Err("a lab needs at least one [[part]]".into());
-            }
-            let plain = |c: char| c.is_ascii_alphanumeric() || c == '-';
-            for (position, part) in lab.parts.iter().enumerate() {
-                let taken = lab.parts[..position]
-                    .iter()
-                    .any(|other| other.name == part.name);
-                if taken || part.name.is_empty() || !part.name.chars().all(plain) {
-                    return Err(
-                        "each part needs a name of its own, of letters, digits and `-`".into(),
-                    );
-                }
-                part.axes()?;
-                part.metrics()?;
-            }
-            Ok(lab)
-        };
-        read().map_err(|cause| Error::Unreadable {
+        let (path, handout) = (folder.join(FILE), folder.join(HANDOUT));
+        let source = Source::read(&path, MAX_FILE)?;
+        // This names the usual slips better.
+        Node::parse(&source)?;
+        let mut lab = Self::parse(source.text()).map_err(|cause| Error::Unreadable {
             cause: cause.to_string(),
-            path: path.clone(),
-        })
+            path,
+        })?;
+        if handout.is_file() {
+            lab.handout = Some(Source::read(&handout, MAX_FILE)?.text().to_owned());
+        }
+        Ok(lab)
+    }
+
+    fn parse(text: &str) -> Result<Self, Box<dyn std::error::Error>> {
+        let lab: Self = toml::from_str(text)?;
+        if lab.parts.is_empty() {
+            return Err("a lab needs at least one [[part]]".into());
+        }
+        let plain = |c: char| c.is_ascii_alphanumeric() || c == '-';
+        for (position, part) in lab.parts.iter().enumerate() {
+            let mut earlier = lab.parts[..position].iter();
+            let taken = earlier.any(|other| other.name == part.name);
+            if taken || part.name.is_empty() || !part.name.chars().all(plain) {
+                return Err("each part needs a name of its own, of letters, digits and `-`".into());
+            }
+            let in_part = |cause: &dyn std::error::Error| format!("in part {}: {cause}", part.name);
+            part.design(Path::new(""), &[])
+                .map_err(|cause| in_part(&cause))?;
+            part.metrics().map_err(|cause| in_part(&cause))?;
+        }
+        Ok(lab)
+    }
+
+    /// The text of its handout, in Markdown, if it was read from a folder that has one.
+    pub fn handout(&self) -> Option<&str> {
+        self.handout.as_deref()
+    }
+
+    /// The file that a student hands in, if it is an assignment.
+    pub fn submission(&self) -> Option<&str> {
+        self.submission.as_deref()
+    }
+
+    /// How long `weir check` lets each run take, if the lab says.
+    pub fn time_limit(&self) -> Option<Duration> {
+        self.time_limit
     }
 
     /// The parts called `names`. With no names, all; or on a `live` target, where each run takes
-    /// far longer, the close-ups.
+    /// far longer, any close-ups.
     pub fn choose(&self, names: &[String], live: bool) -> Result<Vec<&Part>, Error> {
         let known = || self.parts.iter().map(|part| part.name.as_str());
         if let Some(name) = names
@@ -141,8 +177,9 @@ impl Lab {
             let (name, known) = (name.clone(), Vec::from_iter(known()).join(", "));
             return Err(Error::NoSuchPart { name, known });
         }
+        let has_close_ups = self.parts.iter().any(|part| part.close_up);
         let chosen = |part: &&Part| match names {
-            [] => part.close_up || !live,
+            [] => part.close_up || !(live && has_close_ups),
             _ => names.contains(&part.name),
         };
         Ok(self.parts.iter().filter(chosen).collect())
@@ -202,47 +239,5 @@ impl Lab {
             Some(handout) => page.with_handout(handout),
             None => page,
         })
-    }
-}
-
-impl Part {
-    /// Its [`Sweep`], of the scenario in `folder`, with `overrides` after its own.
-    pub fn sweep<E: From<weir_sweep::Error>>(
-        &self,
-        folder: &Path,
-        overrides: &[String],
-        target: &str,
-        admit: impl Fn(&Plan) -> Result<(), E>,
-    ) -> Result<Sweep, E> {
-        self.sweep_with(&Registry::new(), folder, overrides, target, admit)
-    }
-
-    /// As [`Part::sweep`], for a part that may name the entries of `registry`.
-    pub fn sweep_with<E: From<weir_sweep::Error>>(
-        &self,
-        registry: &Registry,
-        folder: &Path,
-        overrides: &[String],
-        target: &str,
-        admit: impl Fn(&Plan) -> Result<(), E>,
-    ) -> Result<Sweep, E> {
-        let (file, overrides) = (folder.join(&self.scenario), [&self.set, overrides].concat());
-        let seeds = self.seeds.unwrap_or(1);
-        Sweep::with_registry(
-            (registry, &file),
-            &overrides,
-            &self.axes()?,
-            seeds,
-            target,
-            admit,
-        )
-    }
-
-    fn axes(&self) -> Result<Vec<Axis>, weir_sweep::Error> {
-        self.vary.iter().map(|axis| axis.parse()).collect()
-    }
-
-    fn metrics(&self) -> Result<Vec<Metric>, weir_report::Error> {
-        self.metrics.iter().map(|name| name.parse()).collect()
     }
 }

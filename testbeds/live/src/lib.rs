@@ -90,6 +90,13 @@ impl Target {
     }
 }
 
+/// Obtains the right to make links now, as a run would. The kernel refuses once there is a second
+/// thread.
+#[doc(hidden)]
+pub fn obtain_links() -> Result<(), Error> {
+    Target::Packet.admit().map(drop)
+}
+
 /// How far a run has come. It goes back when the run starts again at a greater dilation.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]

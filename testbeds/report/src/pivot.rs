@@ -26,6 +26,12 @@ impl Display for Pivot<'_> {
         let ([across, down], [rows, _, ..]) = (keys, &columns[..]) else {
             return self.0.fmt(f);
         };
+        // Paired keys and a search leave gaps in the grid.
+        let seconds = |cells: &[Cell]| Vec::from_iter(cells.iter().map(|c| c.values[1].clone()));
+        let has_gaps = columns.iter().any(|cells| seconds(cells) != seconds(rows));
+        if has_gaps || self.0.condition().is_some() {
+            return self.0.fmt(f);
+        }
         self.0.verdict(f)?;
         let looks = Looks::of(self.0.runs().map(StoredRun::summary));
         let names = rows.iter().map(|cell| shown(&cell.values[1]));

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::estimate::Estimate;
 use crate::metric::Metric;
+use crate::search::{self, Condition};
 use crate::sheets::{self, text};
 use crate::table::{BAD, DIM, DOUBTFUL, GOOD, grid};
 use crate::unit::counted;
@@ -95,6 +96,7 @@ pub struct Comparison {
     pub(crate) keys: Vec<String>,
     pub(crate) cells: Vec<Cell>,
     pub(crate) metrics: Vec<Metric>,
+    pub(crate) condition: Option<Condition>,
 }
 
 impl Comparison {
@@ -106,6 +108,7 @@ impl Comparison {
             keys,
             cells,
             metrics,
+            condition: None,
         }
     }
 
@@ -121,21 +124,21 @@ impl Comparison {
         Ok(Self::new(vec![FOLDER_KEY.to_owned()], cells))
     }
 
-    /// Comparisons as one, with the folder of each as one more key, if their keys are the same.
+    /// Comparisons as one, with the folder of each as one more key, if their keys are the same,
+    /// and any condition.
     pub fn join(comparisons: Vec<(&Path, Self)>) -> Option<Self> {
-        let keys = comparisons.first()?.1.keys.clone();
+        let first = &comparisons.first()?.1;
+        let (keys, condition) = (first.keys.clone(), first.condition.clone());
         let mut cells = Vec::new();
         for (folder, comparison) in comparisons {
-            (comparison.keys == keys).then_some(())?;
+            (comparison.keys == keys && comparison.condition == condition).then_some(())?;
             cells.extend(comparison.cells.into_iter().map(|mut cell| {
                 cell.values.insert(0, name_of(folder));
                 cell
             }));
         }
-        Some(Self::new(
-            [vec![FOLDER_KEY.to_owned()], keys].concat(),
-            cells,
-        ))
+        let keys = [vec![FOLDER_KEY.to_owned()], keys].concat();
+        Some(Self::new(keys, cells).searched_for(condition))
     }
 
     /// Chooses the figures to show and plot. With none, those that suit the traffic stay.
@@ -180,11 +183,21 @@ impl Comparison {
         let of_cell = |cell: &Cell| {
             let mut runs = cell.runs.iter();
             let warning = runs.find_map(|run| run.summary.warnings.first())?;
-            Some(format!("{}: {warning}", cell.label()))
+            let setting = |(key, value): (&String, &String)| match key == FOLDER_KEY {
+                true => shown(value),
+                false => format!("{key}={}", shown(value)),
+            };
+            let settings = Vec::from_iter(self.keys.iter().zip(&cell.values).map(setting));
+            Some(match settings.is_empty() {
+                true => warning.clone(),
+                false => format!("{}: {warning}", settings.join(", ")),
+            })
         };
         let is_absent = |metric: &&Metric| self.runs().all(|run| metric.of(&run.summary).is_none());
-        let chosen = self.metrics.iter().filter(|metric| metric.is_chosen());
-        let absent = chosen.filter(is_absent).map(|metric| {
+        let searched = self.condition.as_ref().map(Condition::metric);
+        let is_searched = |metric: &Metric| searched.is_some_and(|one| one.name == metric.name);
+        let chosen = (self.metrics.iter()).filter(|one| one.is_chosen() && !is_searched(one));
+        let absent = chosen.chain(&searched).filter(is_absent).map(|metric| {
             let name = metric.name;
             format!("no run has {name}; it needs such traffic, and its percentile and class in [measure]")
         });
@@ -206,13 +219,16 @@ impl Comparison {
         }
     }
 
-    /// Writes `cells.csv` and `runs.csv` into `folder`.
+    /// Writes `cells.csv` and `runs.csv` into `folder`, and for a search `search.csv`.
     pub fn write_sheets(&self, folder: &Path) -> Result<(), Error> {
         let mut metrics = Metric::all_of(self.runs().map(StoredRun::summary));
         for shown in &self.metrics {
             if metrics.iter().all(|metric| metric.name != shown.name) {
                 metrics.push(*shown);
             }
+        }
+        if let Some(condition) = &self.condition {
+            staging::replace(&folder.join(search::SHEET), &self.search_sheet(condition))?;
         }
         staging::replace(&folder.join(CELLS_SHEET), &self.cells_sheet(&metrics))?;
         staging::replace(&folder.join(RUNS_SHEET), &self.runs_sheet(&metrics))
@@ -266,7 +282,10 @@ impl Comparison {
 }
 
 /// The user's `names`, kept as text, and then our own fields.
-fn row(names: &[String], rest: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
+pub(crate) fn row(
+    names: &[String],
+    rest: impl IntoIterator<Item = impl Into<String>>,
+) -> Vec<String> {
     let names = names.iter().map(|name| text(name).into_owned());
     names.chain(rest.into_iter().map(Into::into)).collect()
 }
@@ -308,6 +327,9 @@ impl Comparison {
 impl Display for Comparison {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         self.verdict(f)?;
+        if let Some(condition) = &self.condition {
+            return self.show_search(condition, f);
+        }
         let mut header: Vec<&str> = self.keys.iter().map(String::as_str).collect();
         let values = |cell: &Cell| cell.values.iter().map(|value| shown(value)).collect();
         let mut rows: Vec<Vec<String>> = self.cells.iter().map(values).collect();

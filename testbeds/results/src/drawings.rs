@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::comparison::{CELLS_SHEET, RUNS_SHEET};
-use crate::{Error, staging};
+use crate::{Error, search, staging};
 
 const PAGE: &str = "report.html";
 const PLOTS: &str = "plots";
@@ -58,7 +58,8 @@ fn is_our_pdf(pdf: &[u8]) -> bool {
 pub fn reserve_for_drawings(folder: &Path) -> Result<(), Error> {
     let path = folder.to_owned();
     let names = fs::create_dir_all(folder).and_then(|()| staging::entries(folder));
-    let ours = |name: &String| [PAGE, PLOTS, CELLS_SHEET, RUNS_SHEET].contains(&name.as_str());
+    let products = [PAGE, PLOTS, CELLS_SHEET, RUNS_SHEET, search::SHEET];
+    let ours = |name: &String| products.contains(&name.as_str());
     match names {
         Err(cause) => Err(Error::Unusable { path, cause }),
         Ok(names) if names.is_empty() => Ok(()),

@@ -5,6 +5,7 @@
 //!
 //! Read back, that folder is a [`StoredRun`], and several make a [`Comparison`].
 
+mod bound;
 mod checksums;
 mod coflows;
 mod comparison;
@@ -16,6 +17,7 @@ mod leftovers;
 mod metric;
 mod offered;
 mod outcome;
+mod search;
 mod setup;
 mod sheets;
 mod spread;
@@ -40,21 +42,23 @@ pub use folder::ResultFolder;
 pub use leftovers::Leftover;
 pub use metric::Metric;
 use outcome::Outcome;
+pub use search::{Condition, Limit};
 pub use staging::STAGING_PREFIX;
 pub use summary::Summary;
 pub use table::Table;
 pub use unit::Unit;
 
-/// What `weir-report` shares with this crate. It may change.
+/// What `weir-report` and `weir-grading` share with this crate. It may change.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::bound::{amount, reaches};
     pub use crate::coflows::CLASSES;
     pub use crate::comparison::{FOLDER_KEY, shown};
     pub use crate::drawings::{CHART_SIGNATURE, Drawing, PAGE_SIGNATURE, save_drawings};
     pub use crate::jobs::{JOB_CLASSES, JOBS, TASKS};
     pub use crate::setup::{Limits, Node, Port, Setup};
     pub use crate::sheets::{QUEUE_DELAYS, QUEUE_LENGTHS, SIGNALS, number, text, to_bytes};
-    pub use crate::table::{BOLD, DIM, measured};
+    pub use crate::table::{BAD, BOLD, DIM, GOOD, measured};
     pub use crate::unit::{counted, grouped};
 }
 
@@ -90,6 +94,10 @@ pub enum Error {
     UnknownMetric { known: String },
     #[error("the runs would have no {metric}; {remedy}")]
     Unmeasured { metric: String, remedy: String },
+    #[error("write a figure, >=, <=, > or <, and a bound, in quotes, as in 'deadlines_met>=99%'")]
+    NotACondition,
+    #[error(transparent)]
+    NotABound(weir_scenario::Invalid),
 }
 
 impl Error {
@@ -156,9 +164,6 @@ impl<'a> Report<'a> {
         folder: ResultFolder,
         inputs: impl IntoIterator<Item = (impl AsRef<Path>, impl AsRef<[u8]>)>,
     ) -> Result<(), Error> {
-        for (name, contents) in inputs {
-            folder.add(name, |path| fs::write(path, contents))?;
-        }
         let setup = setup::Setup::of(self.plan).to_json();
         folder.add(setup::FILE, |path| fs::write(path, setup))?;
         folder.add("flows.csv", |path| self.write_flows(path))?;
@@ -180,6 +185,18 @@ impl<'a> Report<'a> {
         if !self.details.queues.is_empty() {
             folder.add(sheets::QUEUE_LENGTHS, |path| self.write_queue_lengths(path))?;
             folder.add(sheets::QUEUE_DELAYS, |path| self.write_queue_delays(path))?;
+        }
+        self.save_summary(folder, inputs)
+    }
+
+    /// As [`Report::save`], without the CSV files.
+    pub fn save_summary(
+        &self,
+        folder: ResultFolder,
+        inputs: impl IntoIterator<Item = (impl AsRef<Path>, impl AsRef<[u8]>)>,
+    ) -> Result<(), Error> {
+        for (name, contents) in inputs {
+            folder.add(name, |path| fs::write(path, contents))?;
         }
         if !self.summary.valid {
             let problems = self.summary.problems.join("\n") + "\n";

@@ -13,8 +13,10 @@ use crate::unit::{Unit, counted, grouped};
 pub const BOLD: Style = Style::new().bold();
 /// The style of remarks.
 pub const DIM: Style = Style::new().dimmed();
-pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
-pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+/// For what is as it should be.
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+/// For what is not.
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub(crate) const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
 
 /// The most ports that are listed.

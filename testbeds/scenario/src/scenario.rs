@@ -42,6 +42,8 @@ const SECTIONS: &[&str] = &[
     "machines",
     "jobs",
     "traffic",
+    // Only `weir check` reads it.
+    "expect",
 ];
 
 /// An experiment: a network, its transports and its traffic, with every default filled in.

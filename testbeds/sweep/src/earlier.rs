@@ -3,10 +3,11 @@
 //! A sweep is known by a digest of its resolved scenarios, which changes whenever scenarios gain a
 //! key or a format. So the runs that are stored are read again, and compared as they resolve today.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use crate::manifest::{Manifest, folder_of};
+use crate::manifest::{Manifest, RUNS, folder_of};
 use crate::{Sweep, fingerprint};
 
 impl Sweep {
@@ -23,7 +24,9 @@ impl Sweep {
         }
         let file = |run| folder_of(folder, run).join("scenario.toml");
         let is_whole = |&run: &usize| matches!(begun.find(folder, run), Ok(Some(_)));
-        let runs: Vec<usize> = (0..begun.runs()).filter(is_whole).collect();
+        let entries = fs::read_dir(folder.join(RUNS)).ok()?.flatten();
+        let runs = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        let runs = BTreeSet::from_iter(runs.filter(is_whole));
 
         let first = *runs.first()?;
         let written = fs::read_to_string(file(first)).ok()?;
@@ -38,8 +41,8 @@ impl Sweep {
         }
 
         earlier.manifest.overrides.push(format.replace(' ', ""));
-        for cell in 0..begun.cells() {
-            earlier.cells[cell].1 = fingerprint(&earlier.scenario(cell, None).ok()?);
+        for &cell in self.cells.keys() {
+            earlier.cells.get_mut(&cell)?.1 = fingerprint(&earlier.scenario(cell, None).ok()?);
         }
         for run in runs {
             let stored = self.registry.load(file(run), &[]).ok()?;

@@ -14,6 +14,21 @@ pub enum Error {
     NotAnAxis,
     #[error("`{0}` is given twice; give each key, and each of its values, once")]
     Repeated(String),
+    #[error(
+        "`{value}` does not give {keys} paired keys a value each; join the values with +, as in \
+         transport.kind+switch.balance=pfabric+spray,dctcp+ecmp, and quote one that holds a +"
+    )]
+    Unpaired { value: String, keys: usize },
+    #[error(
+        "`{0}` stands for too many values; use one range in a value, and a step that leaves at \
+         most {MAX_RUNS}, as in {{0..1000..10}}"
+    )]
+    Range(String),
+    #[error(
+        "search one key, not the seed, over several values in order, as in traffic.0.flows=1..100 \
+         or 'traffic.0.from=h1..h{{1..40}}'"
+    )]
+    NotSearchable,
     #[error("write I/N, with I from 1 to N and N at most {MAX_RUNS}, as in 2/4")]
     NotAShard,
     #[error(
@@ -33,6 +48,8 @@ pub enum Error {
          vary traffic.0.transport, or remove it from the entry"
     )]
     Overridden(String),
+    #[error("a search needs both the key to search and the condition; give `search` with `while`")]
+    HalfASearch,
     #[error("the cells would share seeds; use either --seeds or --vary seed")]
     SeedsTwice,
     #[error("the scenario changed while the sweep ran; undo the change to resume it")]

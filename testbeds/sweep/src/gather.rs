@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use weir_results::{Cell, Comparison, Metric, ResultFolder, StoredRun};
 
+use crate::bisection::Bisection;
 use crate::error::at;
 use crate::manifest::{self, Manifest, folder_of};
 use crate::{Error, Shard};
@@ -22,7 +23,7 @@ pub fn is_sweep(folder: &Path) -> bool {
 #[derive(Debug)]
 pub struct Gathered {
     manifest: Manifest,
-    runs: Vec<StoredRun>,
+    runs: BTreeMap<usize, StoredRun>,
 }
 
 impl Gathered {
@@ -43,16 +44,32 @@ impl Gathered {
                 .into_iter()
                 .chain(others.iter().map(PathBuf::as_path))
         };
-        let (mut runs, mut missing, mut gaps) = (Vec::new(), Vec::new(), Vec::new());
-        for run in 0..manifest.runs() {
-            match folders().find_map(|folder| manifest.find(folder, run).transpose()) {
-                Some(Ok(stored)) => runs.push(stored),
-                Some(Err(damage)) => gaps.push(damage),
-                None => missing.push(run),
+        let (mut runs, mut missing, mut gaps) = (BTreeMap::new(), Vec::new(), Vec::new());
+        // The search is retraced, so runs that it no longer leads to do not count.
+        for mut row in manifest.rows().map(Bisection::of) {
+            while let Some(cell) = row.trial() {
+                let mut found = Vec::new();
+                for run in manifest.runs_of(cell) {
+                    match folders().find_map(|folder| manifest.find(folder, run).transpose()) {
+                        Some(Ok(stored)) => found.push(stored),
+                        Some(Err(damage)) => gaps.push(damage),
+                        None => missing.push(run),
+                    }
+                }
+                if found.len() < manifest.seeds {
+                    break;
+                }
+                let tried = Cell {
+                    values: manifest.values(cell),
+                    runs: found,
+                };
+                row.record(manifest.holds(&tried));
+                runs.extend(manifest.runs_of(cell).zip(tried.runs));
             }
         }
         let shard = folders().flat_map(Shard::signed_in).max();
-        gaps.extend(describe_missing(&missing, shard));
+        let shard_of = |run| shard.map(|shard| shard.sibling_for(manifest.lot_of(run)));
+        gaps.extend(describe_missing(&missing, shard_of));
         if gaps.is_empty() {
             return Ok(Self { manifest, runs });
         }
@@ -69,9 +86,11 @@ impl Gathered {
     pub fn command(&self, metrics: &[Metric]) -> String {
         let manifest = &self.manifest;
         let mut options = Vec::from_iter(manifest.overrides.iter().map(|set| ("set", set.clone())));
-        let axes = manifest.axes.iter();
-        options
-            .extend(axes.map(|axis| ("vary", format!("{}={}", axis.key, axis.values.join(",")))));
+        options.extend(manifest.axes.iter().map(|axis| ("vary", axis.to_string())));
+        if let (Some(condition), Some(last)) = (&manifest.condition, options.last_mut()) {
+            last.0 = "search";
+            options.push(("while", condition.to_string()));
+        }
         let metrics = Vec::from_iter(metrics.iter().map(Metric::name)).join(",");
         let others = [
             ("seeds", manifest.seeds.to_string(), "1"),
@@ -86,8 +105,13 @@ impl Gathered {
             .iter()
             .map(|(flag, value)| format!(" \\\n  --{flag} {}", quoted(value)));
         format!(
-            "weir sweep {} --out sweep{}",
+            "weir sweep {} --out sweep{}{}",
             quoted(&manifest.name),
+            if manifest.summary_only {
+                " --summary-only"
+            } else {
+                ""
+            },
             String::from_iter(options)
         )
     }
@@ -105,13 +129,17 @@ impl Gathered {
         self.manifest.claim(folder)?;
         let runs = folder.join(manifest::RUNS);
         fs::create_dir_all(&runs).map_err(at(&runs))?;
-        for (run, stored) in self.runs.iter().enumerate() {
+        for (&run, stored) in &self.runs {
             let copy = folder_of(folder, run);
             if !copy.exists() {
                 ResultFolder::reserve(&copy, false)?.copy(stored)?;
             }
         }
-        match self.runs.iter().all(|run| run.folder().starts_with(&runs)) {
+        match self
+            .runs
+            .values()
+            .all(|run| run.folder().starts_with(&runs))
+        {
             true => Ok(self),
             false => Self::read(folder, &[]),
         }
@@ -119,21 +147,23 @@ impl Gathered {
 
     /// The runs, by cell.
     pub fn compare(self) -> Comparison {
-        let keys = self.manifest.axes.iter().map(|axis| axis.key.clone());
-        let mut runs = self.runs.into_iter();
-        let cells = (0..self.manifest.cells()).map(|cell| Cell {
-            values: self.manifest.values(cell),
-            runs: runs.by_ref().take(self.manifest.seeds).collect(),
+        let manifest = self.manifest;
+        let firsts = self.runs.keys().step_by(manifest.seeds);
+        let cells = Vec::from_iter(firsts.map(|run| run / manifest.seeds));
+        let mut runs = self.runs.into_values();
+        let cells = cells.into_iter().map(|cell| Cell {
+            values: manifest.values(cell),
+            runs: runs.by_ref().take(manifest.seeds).collect(),
         });
-        Comparison::new(keys.collect(), cells.collect())
+        Comparison::new(manifest.keys(), cells.collect()).searched_for(manifest.condition)
     }
 }
 
-/// A line for each shard that lacks runs, if `any_shard` tells how the sweep was divided.
-fn describe_missing(runs: &[usize], any_shard: Option<Shard>) -> Vec<String> {
+/// A line for each shard that lacks runs, if `shard_of` knows how the sweep was divided.
+fn describe_missing(runs: &[usize], shard_of: impl Fn(usize) -> Option<Shard>) -> Vec<String> {
     let mut by_shard: BTreeMap<Option<Shard>, Vec<String>> = BTreeMap::new();
     for &run in runs {
-        let shard = any_shard.map(|shard| shard.sibling_for(run));
+        let shard = shard_of(run);
         by_shard.entry(shard).or_default().push(format!("{run:04}"));
     }
     let line = |(shard, runs): (Option<Shard>, _)| match shard {

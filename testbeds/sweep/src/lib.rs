@@ -5,26 +5,31 @@
 //! those of several shards.
 
 mod axis;
+mod bisection;
+mod design;
 mod earlier;
 mod error;
 mod gather;
 mod manifest;
+mod range;
 mod shard;
 mod work;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use weir_results::digest;
 use weir_scenario::{Plan, Registry, Scenario};
 
 pub use axis::Axis;
+pub use design::Design;
 pub use error::Error;
 pub use gather::{Gathered, is_sweep};
 use manifest::Manifest;
 pub use shard::Shard;
 pub use work::Work;
 
-/// The most runs in a sweep: its cells times its seeds.
+/// The most runs in a sweep: its cells times its seeds. In a search, the cells that it may try count.
 pub const MAX_RUNS: usize = 10_000;
 
 /// A scenario, the keys to vary and the number of seeds.
@@ -33,8 +38,9 @@ pub struct Sweep {
     registry: Registry,
     file: PathBuf,
     manifest: Manifest,
-    /// For each cell, the seed of its first run, and a digest of all else that decides its results.
-    cells: Vec<(u64, String)>,
+    /// For each cell that was checked, the seed of its first run, and a digest of all else that
+    /// decides its results.
+    cells: BTreeMap<usize, (u64, String)>,
 }
 
 impl Sweep {
@@ -48,58 +54,71 @@ impl Sweep {
         target: &str,
         admit: impl Fn(&Plan) -> Result<(), E>,
     ) -> Result<Self, E> {
-        let scenario = (&Registry::new(), file);
-        Self::with_registry(scenario, overrides, axes, seeds, target, admit)
+        let mut design = Design::new(file);
+        (design.overrides, design.axes) = (overrides.to_vec(), axes.to_vec());
+        design.seeds = seeds;
+        Self::of(&design, &Registry::new(), target, admit)
     }
 
-    /// As [`Sweep::new`], for a scenario and axes that may name the entries of a registry.
-    pub fn with_registry<E: From<Error>>(
-        (registry, file): (&Registry, &Path),
-        overrides: &[String],
-        axes: &[Axis],
-        seeds: usize,
+    /// As [`Sweep::new`], for any design, which may name the entries of `registry`. Of the values
+    /// to search, only the first and the last are checked.
+    pub fn of<E: From<Error>>(
+        design: &Design,
+        registry: &Registry,
         target: &str,
         admit: impl Fn(&Plan) -> Result<(), E>,
     ) -> Result<Self, E> {
-        let name = file.file_name().unwrap_or_default().display().to_string();
-        let manifest = Manifest::new(name, overrides, axes, seeds, target)?;
+        let manifest = Manifest::new(design, target)?;
+        let keys = manifest.keys();
         // Every cell would give the same figures, under different names.
-        let names_transport = |axis: &&Axis| axis.key.split('.').any(|part| part == "transport");
-        if let Some(axis) = axes
-            .iter()
-            .find(names_transport)
-            .filter(|_| target == "fluid")
+        let names_transport = |key: &&String| key.split('.').any(|part| part == "transport");
+        if let Some(key) = keys.iter().find(names_transport)
+            && target == "fluid"
         {
-            return Err(Error::NoTransports(axis.key.clone()).into());
+            return Err(Error::NoTransports(key.clone()).into());
         }
-        if seeds > 1 && axes.iter().any(|axis| axis.key == "seed") {
+        if design.seeds > 1 && keys.iter().any(|key| key == "seed") {
             return Err(Error::SeedsTwice.into());
         }
         let mut sweep = Self {
             registry: registry.clone(),
-            file: file.to_owned(),
+            file: design.file.clone(),
             manifest,
-            cells: Vec::new(),
+            cells: BTreeMap::new(),
         };
-        for cell in 0..sweep.manifest.cells() {
+        for cell in sweep.manifest.checked_cells() {
             let scenario = sweep.scenario(cell, None)?;
             let plan = scenario
                 .plan()
                 .map_err(|cause| sweep.refusal(cell, cause))?;
             admit(&plan)?;
+            if let Some(condition) = &sweep.manifest.condition {
+                condition.metric().check(&plan).map_err(Error::from)?;
+            }
             sweep.check_transport_is_used(cell, &plan)?;
-            sweep.cells.push((plan.seed, fingerprint(&scenario)));
+            let identity = (plan.seed, fingerprint(&scenario));
+            sweep.cells.insert(cell, identity);
         }
-        sweep.manifest.scenarios = digest(format!("{:?}", sweep.cells).as_bytes());
+        let identities = Vec::from_iter(sweep.cells.values());
+        sweep.manifest.scenarios = digest(format!("{identities:?}").as_bytes());
         Ok(sweep)
+    }
+
+    /// The keys in which the cells differ.
+    pub fn keys(&self) -> Vec<String> {
+        self.manifest.keys()
+    }
+
+    /// For each cell, the value of each key.
+    pub fn cells(&self) -> impl Iterator<Item = Vec<String>> {
+        (0..self.manifest.cells()).map(|cell| self.manifest.values(cell))
     }
 
     /// Refuses a cell that would bear the name of a transport that none of its flows has.
     fn check_transport_is_used(&self, cell: usize, plan: &Plan) -> Result<(), Error> {
-        let keys = self.manifest.axes.iter().map(|axis| &*axis.key);
-        for (key, value) in keys.zip(self.manifest.values(cell)) {
+        for (key, value) in self.keys().iter().zip(self.manifest.values(cell)) {
             let mut used = plan.transports.iter().map(|t| t.transport.protocol.name);
-            if matches!(key, "transport" | "transport.kind")
+            if matches!(&**key, "transport" | "transport.kind")
                 && self
                     .registry
                     .protocol(&value)
@@ -114,10 +133,13 @@ impl Sweep {
     /// The scenario of run number `run`, unless its files have changed since the sweep began.
     fn scenario_of_run(&self, run: usize) -> Result<Scenario, Error> {
         let (cell, replica) = (run / self.manifest.seeds, run % self.manifest.seeds);
-        let (first_seed, expected) = &self.cells[cell];
-        let scenario = self.scenario(cell, Some(first_seed + replica as u64))?;
+        let checked = self.cells.range(..=cell).next_back();
+        let (&checked, (first_seed, expected)) = checked.expect("the first cell is checked");
+        let seed = Some(first_seed + replica as u64);
+        let scenario = self.scenario(checked, seed)?;
         match fingerprint(&scenario) == *expected {
-            true => Ok(scenario),
+            true if checked == cell => Ok(scenario),
+            true => self.scenario(cell, seed),
             false => Err(Error::Edited),
         }
     }

@@ -2,15 +2,17 @@
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};
+use std::ops::Range;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use weir_results::{STAGING_PREFIX, StoredRun, digest};
+use weir_results::{Cell, Condition, STAGING_PREFIX, StoredRun, digest};
 
 use crate::axis::check_distinct;
+use crate::bisection::Bisection;
 use crate::error::at;
-use crate::{Axis, Error, MAX_RUNS};
+use crate::{Axis, Design, Error, MAX_RUNS};
 
 pub(crate) const FILE: &str = "sweep.json";
 pub(crate) const RUNS: &str = "runs";
@@ -20,6 +22,9 @@ pub(crate) const TAG: &str = "cell.json";
 const FORMAT: u32 = 1;
 
 /// Runs are numbered cell by cell, and cells with the last key changing fastest.
+///
+/// In a search that key is the searched one. Cells that differ in it alone are a *row*, and only
+/// some of each row are run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Manifest {
     format: u32,
@@ -31,33 +36,43 @@ pub(crate) struct Manifest {
     pub(crate) seeds: usize,
     /// A digest of the resolved scenarios of all cells.
     pub(crate) scenarios: String,
+    #[serde(default, rename = "while", skip_serializing_if = "Option::is_none")]
+    pub(crate) condition: Option<Condition>,
+    #[serde(default)]
+    pub(crate) summary_only: bool,
+    /// A digest of the user's P4 program. The first release did not note it.
+    #[serde(default)]
+    program: Option<String>,
 }
 
 impl Manifest {
-    pub(crate) fn new(
-        name: String,
-        overrides: &[String],
-        axes: &[Axis],
-        seeds: usize,
-        target: &str,
-    ) -> Result<Self, Error> {
-        check_distinct(axes.iter().map(|axis| &axis.key))?;
+    pub(crate) fn new(design: &Design, target: &str) -> Result<Self, Error> {
+        let (searched, condition) = design.search.clone().unzip();
+        let name = design.file.file_name().unwrap_or_default();
         let manifest = Self {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION").to_owned(),
-            name,
+            name: name.display().to_string(),
             target: target.to_owned(),
-            overrides: overrides.to_vec(),
-            axes: axes.to_vec(),
-            seeds,
+            overrides: design.overrides.clone(),
+            axes: design.axes.iter().cloned().chain(searched).collect(),
+            seeds: design.seeds,
             scenarios: String::new(),
+            condition,
+            summary_only: design.summary_only,
+            program: Some(digest(&design.program)),
         };
+        check_distinct(manifest.keys().iter())?;
         manifest.check_size()
     }
 
     fn check_size(self) -> Result<Self, Error> {
-        let sizes = self.axes.iter().map(|axis| axis.values.len() as f64);
-        let runs = sizes.product::<f64>() * self.seeds as f64;
+        let mut sizes = Vec::from_iter(self.axes.iter().map(|axis| axis.values.len()));
+        if let (Some(_), Some(searched)) = (&self.condition, sizes.last_mut()) {
+            *searched = Bisection::of(0..*searched).trials_left();
+        }
+        let cells: f64 = sizes.iter().map(|&size| size as f64).product();
+        let runs = cells * self.seeds as f64;
         match (1.0..=MAX_RUNS as f64).contains(&runs) {
             true => Ok(self),
             false => Err(Error::Size(runs.to_string())),
@@ -124,8 +139,12 @@ impl Manifest {
 
     /// What keeps `other` from being the same sweep.
     pub(crate) fn difference(&self, other: &Self) -> Option<&'static str> {
+        let programs = self.program.as_ref().zip(other.program.as_ref());
         let aspects = [
             (self.axes == other.axes, "keys or values"),
+            (self.condition == other.condition, "--while"),
+            (self.summary_only == other.summary_only, "--summary-only"),
+            (programs.is_none_or(|(a, b)| a == b), "P4 program"),
             (self.seeds == other.seeds, "number of seeds"),
             (self.target == other.target, "target"),
             (self.version == other.version, "version of Weir"),
@@ -139,26 +158,61 @@ impl Manifest {
         self.axes.iter().map(|axis| axis.values.len()).product()
     }
 
-    pub(crate) fn runs(&self) -> usize {
-        self.cells() * self.seeds
+    pub(crate) fn runs_of(&self, cell: usize) -> Range<usize> {
+        cell * self.seeds..(cell + 1) * self.seeds
+    }
+
+    /// The cells of each row. Without a search, each cell is one.
+    pub(crate) fn rows(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let length = self.row_length();
+        let firsts = (0..self.cells()).step_by(length);
+        firsts.map(move |first| first..first + length)
+    }
+
+    fn row_length(&self) -> usize {
+        let searched = self.axes.last().filter(|_| self.condition.is_some());
+        searched.map_or(1, |axis| axis.values.len())
+    }
+
+    /// The cells whose scenarios are checked before any run: the ends of each row.
+    pub(crate) fn checked_cells(&self) -> Vec<usize> {
+        let mut cells = Vec::from_iter(self.rows().flat_map(|row| [row.start, row.end - 1]));
+        cells.dedup();
+        cells
+    }
+
+    /// The number by which `run` is dealt to a shard. A search keeps each row together.
+    pub(crate) fn lot_of(&self, run: usize) -> usize {
+        match self.condition {
+            Some(_) => run / self.seeds / self.row_length(),
+            None => run,
+        }
+    }
+
+    pub(crate) fn keys(&self) -> Vec<String> {
+        let keys = self.axes.iter().flat_map(Axis::keys);
+        keys.map(str::to_owned).collect()
     }
 
     /// The value of each key in `cell`.
     pub(crate) fn values(&self, cell: usize) -> Vec<String> {
         let mut stride = self.cells();
-        let value = |axis: &Axis| {
+        let values = self.axes.iter().flat_map(|axis| {
             stride /= axis.values.len();
-            axis.values[cell / stride % axis.values.len()].clone()
-        };
-        self.axes.iter().map(value).collect()
+            axis.values_at(cell / stride % axis.values.len())
+        });
+        values.map(str::to_owned).collect()
     }
 
     /// The same, each as `KEY=VALUE`.
     pub(crate) fn settings(&self, cell: usize) -> Vec<String> {
-        let pairs = self.axes.iter().zip(self.values(cell));
-        pairs
-            .map(|(axis, value)| format!("{}={value}", axis.key))
-            .collect()
+        let pairs = self.keys().into_iter().zip(self.values(cell));
+        pairs.map(|(key, value)| format!("{key}={value}")).collect()
+    }
+
+    /// Whether `cell` meets the condition of the search, if there is one.
+    pub(crate) fn holds(&self, cell: &Cell) -> bool {
+        (self.condition.as_ref()).is_none_or(|condition| condition.holds(cell))
     }
 
     /// What [`TAG`] holds for `run`.

@@ -11,7 +11,7 @@ use crate::{Error, MAX_RUNS};
 /// Holds an empty file, such as `2-of-4`, for each shard that has started in a sweep's folder.
 pub(crate) const FOLDER: &str = "shards";
 
-/// Every Nth run of a sweep, from the Ith. Both count from 1.
+/// Every Nth run of a sweep, or row of a search, from the Ith. Both count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Shard {
     index: usize,
@@ -19,9 +19,9 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// The shard that `run` belongs to, among as many shards as this one has.
-    pub(crate) fn sibling_for(self, run: usize) -> Self {
-        let index = run % self.count + 1;
+    /// The shard that `lot` belongs to, among as many shards as this one has.
+    pub(crate) fn sibling_for(self, lot: usize) -> Self {
+        let index = lot % self.count + 1;
         Self { index, ..self }
     }
 

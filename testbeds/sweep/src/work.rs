@@ -6,22 +6,26 @@ use std::io::{self, ErrorKind};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::{panic, thread};
+use std::{mem, panic, thread};
 
-use weir_results::{Report, ResultFolder, STAGING_PREFIX, remove_drawings};
+use weir_results::{Cell, Report, ResultFolder, STAGING_PREFIX, remove_drawings};
 use weir_scenario::Plan;
 use weir_scenario::records::{Measurements, Records};
 
+use crate::bisection::Bisection;
 use crate::error::at;
 use crate::manifest::{self, Manifest, folder_of};
 use crate::{Error, Shard, Sweep, shard};
 
+const SEARCH: &str = "search.csv";
+
 /// What a sweep writes, apart from its report. The manifest is the last to go.
-const PRODUCTS: [&str; 5] = [
+const PRODUCTS: [&str; 6] = [
     manifest::RUNS,
     shard::FOLDER,
     "cells.csv",
     "runs.csv",
+    SEARCH,
     manifest::FILE,
 ];
 
@@ -31,7 +35,10 @@ pub struct Work<'a> {
     /// Owned if it was adapted to runs that an earlier Weir made.
     sweep: Cow<'a, Sweep>,
     folder: PathBuf,
+    /// In a search, those of the next round, which tries a cell of each row.
     pending: Vec<usize>,
+    /// The rows of a search that wait for that round.
+    rows: Vec<Bisection>,
     kept: usize,
     faults: Vec<String>,
     _lock: File,
@@ -46,10 +53,15 @@ impl Sweep {
         shard: Option<Shard>,
         replace: bool,
     ) -> Result<Work<'_>, Error> {
-        if replace && Manifest::read(folder).is_ok() {
+        if replace && let Ok(earlier) = Manifest::read(folder) {
             let _alone = lock(folder, None)?;
             remove_drawings(folder).map_err(at(folder))?;
-            let mut products = PRODUCTS.iter().map(|name| folder.join(name));
+            // Beside another sweep, a file of that name is the user's.
+            let is_ours = |name: &&&str| **name != SEARCH || earlier.condition.is_some();
+            let mut products = PRODUCTS
+                .iter()
+                .filter(is_ours)
+                .map(|name| folder.join(name));
             products.try_for_each(|path| remove(&path).map_err(at(&path)))?;
             // Write the manifest now: the user's own files may remain, and a non-empty folder
             // without one is refused.
@@ -63,6 +75,7 @@ impl Sweep {
             sweep,
             folder: folder.to_owned(),
             pending: Vec::new(),
+            rows: Vec::new(),
             kept: 0,
             faults: Vec::new(),
             _lock: lock(folder, shard)?,
@@ -73,17 +86,26 @@ impl Sweep {
             Some(shard) => shard.sign_in(folder)?,
             None => remove_partial_runs(&runs).map_err(at(&runs))?,
         }
-        let mine = |&run: &usize| shard.is_none_or(|shard| shard.sibling_for(run) == shard);
-        let mut mine = (0..self.manifest.runs()).filter(mine);
-        mine.try_for_each(|run| work.examine(run))?;
+        let manifest = &self.manifest;
+        let is_mine = |run| shard.is_none_or(|one| one.sibling_for(manifest.lot_of(run)) == one);
+        if manifest.condition.is_some() {
+            let rows = manifest.rows();
+            let rows = rows.filter(|row| is_mine(manifest.runs_of(row.start).start));
+            work.prepare_round(rows.map(Bisection::of).collect())?;
+        } else {
+            let runs = (0..manifest.cells()).flat_map(|cell| manifest.runs_of(cell));
+            let mut mine = runs.filter(|&run| is_mine(run));
+            mine.try_for_each(|run| work.examine(run))?;
+        }
         Ok(work)
     }
 }
 
 impl Work<'_> {
-    /// How many runs are to do.
+    /// How many runs are to do. A search may need fewer.
     pub fn pending(&self) -> usize {
-        self.pending.len()
+        let later: usize = self.rows.iter().map(|row| row.trials_left() - 1).sum();
+        self.pending.len() + later * self.sweep.manifest.seeds
     }
 
     /// How many were done before.
@@ -99,6 +121,34 @@ impl Work<'_> {
     /// The damaged or invalid runs that were set aside, to be done again.
     pub fn faults(&self) -> &[String] {
         &self.faults
+    }
+
+    /// Takes each of `rows` as far as the stored runs lead, and finds the runs that it needs next.
+    fn prepare_round(&mut self, rows: Vec<Bisection>) -> Result<(), Error> {
+        self.pending.clear();
+        for mut row in rows {
+            while let Some(cell) = row.trial() {
+                let before = self.pending.len();
+                (self.sweep.manifest.runs_of(cell)).try_for_each(|run| self.examine(run))?;
+                if self.pending.len() > before {
+                    self.rows.push(row);
+                    break;
+                }
+                self.judge(&mut row);
+            }
+        }
+        Ok(())
+    }
+
+    /// Tells `row` the outcome of its trial, whose runs are stored.
+    fn judge(&self, row: &mut Bisection) {
+        if let Some(cell) = row.trial() {
+            let manifest = &self.sweep.manifest;
+            let runs = manifest.runs_of(cell);
+            let runs = runs.filter_map(|run| manifest.find(&self.folder, run).ok()?);
+            let (values, runs) = (manifest.values(cell), runs.collect());
+            row.record(manifest.holds(&Cell { values, runs }));
+        }
     }
 
     fn examine(&mut self, run: usize) -> Result<(), Error> {
@@ -140,7 +190,24 @@ impl Work<'_> {
     /// `target` runs a plan, with a folder for its captures. It should end early once `stop` is
     /// set, which a failure does too.
     pub fn measure<E: From<Error> + Send>(
-        self,
+        mut self,
+        jobs: NonZeroUsize,
+        stop: &AtomicBool,
+        target: impl Fn(&Plan, &Path) -> Result<Measurements, E> + Sync,
+    ) -> Result<(), E> {
+        loop {
+            self.run_pending(jobs, stop, &target)?;
+            let mut rows = mem::take(&mut self.rows);
+            rows.iter_mut().for_each(|row| self.judge(row));
+            self.prepare_round(rows)?;
+            if self.pending.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn run_pending<E: From<Error> + Send>(
+        &self,
         jobs: NonZeroUsize,
         stop: &AtomicBool,
         target: impl Fn(&Plan, &Path) -> Result<Measurements, E> + Sync,
@@ -187,7 +254,11 @@ impl Work<'_> {
         }
         let (resolved, tag) = (scenario.resolved(), manifest.tag(run));
         let inputs = resolved.files().chain([(manifest::TAG, &*tag)]);
-        let saved = Report::with_details(&plan, &records, &records.details).save(folder, inputs);
+        let report = Report::with_details(&plan, &records, &records.details);
+        let saved = match manifest.summary_only {
+            true => report.save_summary(folder, inputs),
+            false => report.save(folder, inputs),
+        };
         Ok(saved.map_err(Error::from)?)
     }
 }

@@ -64,20 +64,3 @@ fn a_figure_is_a_column_wide_without_a_title_and_embeds_its_font() {
     }
     assert!(!text.contains("bottleneck"), "{text}");
 }
-
-#[test]
-fn the_senders_supported_are_as_many_as_the_link_can_serve_in_time() {
-    let folder = Folder::with_scenario(include_str!("../../../examples/queries.toml"));
-    // An answer takes 0.85 ms of the link, so 8 fit in 15 ms, and 32 only in 60.
-    let sweep = "sweep scenario.toml --set traffic.0.bytes=100KB --out out \
-        --vary transport.kind=pdq,d3 --vary traffic.0.deadline=500us,15ms,60ms \
-        --vary traffic.0.from=h1..h1,h1..h8,h1..h32";
-    folder.weir(sweep).with_status(0);
-    let points = folder.rows("out/plots/supported.csv");
-    let of = |series: &str| {
-        let points = points.iter().filter(|point| point["series"] == series);
-        Vec::from_iter(points.map(|point| &*point["Senders at 99% on time"]))
-    };
-    assert_eq!([of("PDQ"), of("D3")], [["0", "8", "32"]; 2]);
-    assert_eq!(of("or more"), ["32"; 2]);
-}

@@ -1,6 +1,6 @@
 //! Charts of a comparison: each figure against one key, with a line for each value of another.
 
-mod supported;
+mod search;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use weir_results::Metric;
@@ -34,7 +34,7 @@ pub(crate) struct Featured<'a> {
 }
 
 impl<'a> Arrangement<'a> {
-    /// The longest list of numbers goes across, and transports become lines.
+    /// A searched key or the longest list of numbers goes across, and transports become lines.
     pub(crate) fn of(comparison: &'a Comparison) -> Self {
         let leaders = leaders(comparison);
         let keys = (0..leaders.len()).filter(|&key| leaders[key].is_none());
@@ -46,6 +46,7 @@ impl<'a> Arrangement<'a> {
         let across = keys.clone().max_by_key(|&key| {
             let values = distinct(comparison.cells().iter(), key);
             (
+                comparison.condition().is_some() && key + 1 == leaders.len(),
                 values.len() > 1,
                 numbers(&values).is_some(),
                 !is_transport(key),
@@ -89,16 +90,29 @@ impl<'a> Arrangement<'a> {
         Vec::from_iter([key].into_iter().chain(followers).map(setting)).join(", ")
     }
 
-    /// The end of each line, or every cell if there are no lines, and what they have in common.
+    /// The end of each line, or every cell if there are no lines, and what they have in common. In
+    /// a search, a line ends at its largest value.
     pub(crate) fn featured(&self) -> (Vec<Featured<'a>>, String) {
         let (facet, mut cells) = self.facets().into_iter().next().unwrap_or_default();
         let mut common = Vec::from_iter((!facet.is_empty()).then_some(facet));
-        if let (Some(across), Some(_), Some(&last)) = (self.across, self.lines, cells.last()) {
+        let limits = self.comparison.limits();
+        if !limits.is_empty() {
+            let ends = || {
+                limits
+                    .iter()
+                    .filter_map(|limit| limit.largest.or(limit.next))
+            };
+            cells.retain(|&cell| ends().any(|end| std::ptr::eq(end, cell)));
+        } else if let (Some(across), Some(_), Some(&last)) = (self.across, self.lines, cells.last())
+        {
             cells.retain(|cell| cell.values[across] == last.values[across]);
             common.insert(0, self.setting(across, last));
         }
         let feature = |(&cell, pen)| {
-            let label = self.label(self.lines.or(self.across), cell);
+            let mut label = self.label(self.lines.or(self.across), cell);
+            if let (Some(across), Some(_), false) = (self.across, self.lines, limits.is_empty()) {
+                label += &format!(", {}", self.setting(across, cell));
+            }
             Featured { label, pen, cell }
         };
         let featured = cells
@@ -136,7 +150,7 @@ impl<'a> Arrangement<'a> {
             1 => String::new(),
             seeds => format!("The mean of {seeds} seeds, with its 95% confidence interval."),
         };
-        let mut charts = Vec::from_iter(self.supported());
+        let mut charts = search::charts(self.comparison).unwrap_or_default();
         for (number, (facet, cells)) in self.facets().into_iter().enumerate() {
             for metric in self
                 .comparison
@@ -144,12 +158,7 @@ impl<'a> Arrangement<'a> {
                 .iter()
                 .filter(|metric| !metric.is_baseline())
             {
-                let mut chart = self.chart(across, &cells, metric);
-                if !facet.is_empty() {
-                    chart.name += &format!("-{}", number + 1);
-                    chart.run.clone_from(&facet);
-                    chart.title += &format!(" ({facet})");
-                }
+                let chart = of_facet(self.chart(across, &cells, metric), number, &facet);
                 charts.extend(chart.captioned(&caption));
             }
         }
@@ -190,39 +199,10 @@ impl<'a> Arrangement<'a> {
         let y = Axis::new(metric.label(), metric.unit(), scale);
         let mut chart = Chart::new(metric.name(), metric.label(), x, y);
 
-        let groups: Vec<Vec<&Cell>> = match self.lines.or(bars.then_some(across)) {
-            Some(key) => {
-                let with = |value| {
-                    cells
-                        .iter()
-                        .copied()
-                        .filter(|cell| cell.values[key] == value)
-                        .collect()
-                };
-                distinct(cells.iter().copied(), key)
-                    .into_iter()
-                    .map(with)
-                    .collect()
-            }
-            None => vec![cells.to_vec()],
-        };
-        for (group, mut pen) in groups
-            .iter()
-            .zip(self.pens(groups.iter().map(|group| group[0])))
-        {
-            if group
-                .iter()
-                .any(|cell| transports(cell) != transports(group[0]))
-            {
-                pen = pen.neutral();
-            }
+        let curves = self.curves(across, cells, bars);
+        for (label, pen, group) in &curves {
             let mark = if bars { Mark::Bar } else { Mark::Curve };
-            chart.add(
-                &self.label(self.lines, group[0]),
-                pen,
-                mark,
-                curve(group, metric),
-            );
+            chart.add(label, *pen, mark, curve(group, metric));
         }
         let baselines = self
             .comparison
@@ -230,7 +210,7 @@ impl<'a> Arrangement<'a> {
             .iter()
             .filter(|other| other.is_baseline());
         for baseline in baselines.filter(|_| metric.name() == "slowdown_mean") {
-            let points = curve(if bars { cells } else { &groups[0] }, baseline);
+            let points = curve(if bars { cells } else { &curves[0].2 }, baseline);
             chart.add(
                 &baseline.label().to_lowercase(),
                 Pen::REFERENCE,
@@ -240,6 +220,40 @@ impl<'a> Arrangement<'a> {
         }
         chart
     }
+
+    /// The label, pen and cells of each line or bar.
+    fn curves<'c>(
+        &self,
+        across: usize,
+        cells: &[&'c Cell],
+        bars: bool,
+    ) -> Vec<(String, Pen, Vec<&'c Cell>)> {
+        let groups: Vec<Vec<&Cell>> = match self.lines.or(bars.then_some(across)) {
+            Some(key) => {
+                let all = || cells.iter().copied();
+                let with = |value| all().filter(|cell| cell.values[key] == value).collect();
+                distinct(all(), key).into_iter().map(with).collect()
+            }
+            None => vec![cells.to_vec()],
+        };
+        let pens = self.pens(groups.iter().map(|group| group[0]));
+        let curve = |(group, pen): (Vec<&'c Cell>, Pen)| {
+            let is_mixed = (group.iter()).any(|cell| transports(cell) != transports(group[0]));
+            let pen = if is_mixed { pen.neutral() } else { pen };
+            (self.label(self.lines, group[0]), pen, group)
+        };
+        groups.into_iter().zip(pens).map(curve).collect()
+    }
+}
+
+/// Names `chart` for its `facet`, which is the `number`th from 0.
+fn of_facet(mut chart: Chart, number: usize, facet: &str) -> Chart {
+    if !facet.is_empty() {
+        chart.name += &format!("-{}", number + 1);
+        facet.clone_into(&mut chart.run);
+        chart.title += &format!(" ({facet})");
+    }
+    chart
 }
 
 fn transports(cell: &Cell) -> &[String] {

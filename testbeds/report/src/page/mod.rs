@@ -121,7 +121,9 @@ impl Page {
         let body = html! {
             (parts::verdict(runs(), "", &problems, &warnings))
             (parts::paragraphs(introduction))
-            @if let Some(first) = comparisons().next() { (parts::tiles_of_comparison(first)) }
+            @if let Some(first) = comparisons().next().filter(|first| first.condition().is_none()) {
+                (parts::tiles_of_comparison(first))
+            }
             (parts::contents(sections))
             @for one in sections { (section(&mut figures, one)?) }
             @if let Some(first) = runs().next() { (parts::footer(first)) }
@@ -163,6 +165,7 @@ fn section(figures: &mut Figures, section: &Section) -> Result<Markup, Error> {
         section {
             @if !section.heading.is_empty() { h2 id=(section.name) { (section.heading) } }
             (parts::paragraphs(section.text))
+            @if let Some(limits) = tables::limits(comparison, &arrangement.looks) { (limits) }
             @if section.figures { (figures.grid(section.name, arrangement.charts())) }
             (tables::cells(comparison, &arrangement.looks, !section.figures))
             @if let Some(run) = comparison.runs().next() {

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use weir_results::Unit::{self, Bytes, Count, Nanos, Packets, Ratio, Share};
 use weir_results::internal::{counted, number};
 use weir_results::summary::PortSummary;
-use weir_results::{Cell, Comparison};
+use weir_results::{Cell, Comparison, Limit};
 
 use super::{parts, terms};
 use crate::draw::{Detail, FlowRow, greatest, names, unguarded};
@@ -136,6 +136,34 @@ pub(super) fn cells(comparison: &Comparison, looks: &Looks, prominent: bool) -> 
         true => table,
         false => parts::folded(&format!("The figures: {}", comparison.shape()), table),
     }
+}
+
+/// What a search found.
+pub(super) fn limits(comparison: &Comparison, looks: &Looks) -> Option<Markup> {
+    let (condition, limits) = (comparison.condition()?, comparison.limits());
+    let (searched, others) = comparison.keys().split_last()?;
+    let mut table = Table::<Limit>::of(limits.iter().take(MAX_ROWS).collect());
+    for (place, key) in others.iter().enumerate() {
+        table = table.text(names::key(key), |row| {
+            names::value(looks, &row.values[place])
+        });
+    }
+    table = table.text(names::key(searched), |limit| match limit.ends() {
+        [Some(largest), None] => format!("{} or more", names::value(looks, largest)),
+        [largest, _] => largest.map_or("none".into(), |value| names::value(looks, value)),
+    });
+    let metric = condition.metric();
+    let mean = |cell: Option<&Cell>| Some(cell?.estimate(&metric)?.mean);
+    let table = table
+        .figure(metric.label(), metric.unit(), |limit| mean(limit.largest))
+        .figure("At the next value", metric.unit(), |limit| mean(limit.next));
+    Some(html! {
+        (parts::subheading("The largest value that meets the condition", &condition.in_words()))
+        (table.markup("limits", others.len()))
+        @if limits.len() > MAX_ROWS {
+            p.note { "These are the first " (MAX_ROWS) "; " code { "search.csv" } " has all." }
+        }
+    })
 }
 
 pub(super) fn of_run(run: &Detail) -> Markup {

@@ -101,7 +101,6 @@ const METRICS: &[Metric] = &[
     metric("wasted_work", "Wasted work", Share, |run| tasks(run)?.wasted_work()),
     metric("job_network_bytes", "Bytes of jobs", Bytes, |run| Some(run.jobs.as_ref()?.network_bytes as f64)),
     metric("unfinished_jobs", "Unfinished jobs", Count, |run| Some(unfinished_jobs(run)? as f64)),
-    metric("cct_bound_ns", "Lower bound on mean CCT", Nanos, |run| run.coflows.as_ref()?.cct_bound_ns),
 ];
 
 impl Metric {
@@ -151,6 +150,12 @@ impl Metric {
             }
         }
         all
+    }
+
+    /// The names of the figures that need no choice in `[measure]`.
+    #[doc(hidden)]
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        METRICS.iter().map(|metric| metric.name)
     }
 
     /// Its name on the command line and in CSV files.
@@ -207,7 +212,7 @@ impl FromStr for Metric {
         let found = METRICS.iter().find(|metric| metric.name == name);
         let found = found.copied().or_else(|| spreads::named(name));
         found.ok_or_else(|| Error::UnknownMetric {
-            known: Vec::from_iter(METRICS.iter().map(|metric| metric.name)).join(", ")
+            known: Vec::from_iter(Self::names()).join(", ")
                 + ", queue_delay_mean_ns, or the like for another percentile, as in fct_p99.9_ns",
         })
     }
@@ -276,4 +281,15 @@ fn unfinished(run: &Summary) -> u64 {
 
 fn worst_port(run: &Summary, figure: fn(&PortSummary) -> f64) -> Option<f64> {
     run.switch_ports().iter().map(figure).reduce(f64::max)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_figure_is_listed_twice() {
+        let names = std::collections::HashSet::<_>::from_iter(METRICS.iter().map(Metric::name));
+        assert_eq!(names.len(), METRICS.len());
+    }
 }

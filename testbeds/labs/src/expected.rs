@@ -1,0 +1,37 @@
+//! What a lab expects of its parts.
+
+use std::path::Path;
+
+use weir_grading::{Expectation, Home, expected_results};
+use weir_input::source::locate;
+
+use crate::{ANSWERS, Error, FILE, HANDOUT, Lab};
+
+/// Among the answers, holds the expectations that students do not see.
+const HIDDEN: &str = "expect.toml";
+
+impl Lab {
+    /// Each expectation of the lab in `folder`, with the name of its part. One without any
+    /// `[[expect]]` is held to its handout.
+    #[doc(hidden)]
+    pub fn expectations(&self, folder: &Path) -> Result<Vec<(&str, Expectation)>, Error> {
+        let mut all = Vec::new();
+        for part in &self.parts {
+            let own = Expectation::all_in(&locate(folder, &part.scenario), Home::Scenario)?;
+            all.extend(own.into_iter().map(|one| (&*part.name, one)));
+        }
+        let mut listed = Expectation::all_in(&folder.join(FILE), Home::Lab)?;
+        let hidden = folder.join(ANSWERS).join(HIDDEN);
+        if hidden.exists() {
+            listed.extend(Expectation::all_in(&hidden, Home::Answers)?);
+        }
+        if all.is_empty() && listed.is_empty() && self.handout.is_some() {
+            listed = expected_results(&folder.join(HANDOUT))?;
+        }
+        let names = Vec::from_iter(self.parts.iter().map(|part| &*part.name));
+        for expectation in listed {
+            all.push((expectation.part_among(&names)?, expectation));
+        }
+        Ok(all)
+    }
+}
