@@ -104,7 +104,11 @@ fn only_the_teachers_folder_has_the_hidden_checks() {
 fn a_mistake_in_it_is_named_before_any_run() {
     let folder = course();
     for (good, bad, words) in [
-        ("load = 0.1", "load = 0.2", "not a value that the part gives"),
+        (
+            "load = 0.1",
+            "load = 0.2",
+            "not a value that the part gives",
+        ),
         (
             "{ traffic.0.load",
             "{ traffic.load",

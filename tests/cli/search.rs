@@ -8,7 +8,7 @@ use crate::support::{Folder, share_cores};
 
 const QUERIES: &str = include_str!("../../examples/queries.toml");
 
-/// An answer takes 0.85 ms of the link.
+/// An answer takes 0.85 ms of the link, and 0.91 ms with the headers and probes of PDQ.
 const ANSWERS: &str = "sweep scenario.toml --set traffic.0.bytes=100KB --set topology.hosts=25 \
                        --vary transport.kind=pdq,d3 --vary traffic.0.deadline=500us,5ms,10ms,90ms";
 const SEARCH: &str = "--search traffic.0.from=h1..h{1..24} --while deadlines_met>=99%";

@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::comparison::{CELLS_SHEET, RUNS_SHEET};
-use crate::{Error, search, staging};
+use crate::comparison::{CELLS_SHEET, RUNS_SHEET, SEARCH_SHEET};
+use crate::{Error, staging};
 
 const PAGE: &str = "report.html";
 const PLOTS: &str = "plots";
@@ -58,7 +58,7 @@ fn is_our_pdf(pdf: &[u8]) -> bool {
 pub fn reserve_for_drawings(folder: &Path) -> Result<(), Error> {
     let path = folder.to_owned();
     let names = fs::create_dir_all(folder).and_then(|()| staging::entries(folder));
-    let products = [PAGE, PLOTS, CELLS_SHEET, RUNS_SHEET, search::SHEET];
+    let products = [PAGE, PLOTS, CELLS_SHEET, RUNS_SHEET, SEARCH_SHEET];
     let ours = |name: &String| products.contains(&name.as_str());
     match names {
         Err(cause) => Err(Error::Unusable { path, cause }),

@@ -6,9 +6,11 @@
 //! Read back, that folder is a [`StoredRun`], and several make a [`Comparison`].
 
 mod bound;
+mod cell;
 mod checksums;
 mod coflows;
 mod comparison;
+mod condition;
 mod drawings;
 mod estimate;
 mod folder;
@@ -34,15 +36,17 @@ use std::{fs, io};
 use weir_scenario::Plan;
 use weir_scenario::records::{Details, Records};
 
+pub use cell::{Cell, StoredRun};
 pub use checksums::digest;
-pub use comparison::{Cell, Comparison, StoredRun};
+pub use comparison::Comparison;
+pub use condition::Condition;
 pub use drawings::{remove_drawings, reserve_for_drawings};
 pub use estimate::Estimate;
 pub use folder::ResultFolder;
 pub use leftovers::Leftover;
 pub use metric::Metric;
 use outcome::Outcome;
-pub use search::{Condition, Limit};
+pub use search::Limit;
 pub use staging::STAGING_PREFIX;
 pub use summary::Summary;
 pub use table::Table;
@@ -52,8 +56,9 @@ pub use unit::Unit;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::bound::{amount, reaches};
+    pub use crate::cell::shown;
     pub use crate::coflows::CLASSES;
-    pub use crate::comparison::{FOLDER_KEY, shown};
+    pub use crate::comparison::FOLDER_KEY;
     pub use crate::drawings::{CHART_SIGNATURE, Drawing, PAGE_SIGNATURE, save_drawings};
     pub use crate::jobs::{JOB_CLASSES, JOBS, TASKS};
     pub use crate::setup::{Limits, Node, Port, Setup};

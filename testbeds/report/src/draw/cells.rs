@@ -167,7 +167,12 @@ impl<'a> Arrangement<'a> {
 
     fn chart(&self, across: usize, cells: &[&Cell], metric: &Metric) -> Chart {
         let values = distinct(cells.iter().copied(), across);
-        let (x, places) = axis_for(&self.looks, &self.comparison.keys()[across], &values);
+        let key = &self.comparison.keys()[across];
+        let (mut x, places) = axis_for(&self.looks, key, &values);
+        // A search's values crowd around its limit, and so would their ticks.
+        if let Some((unit, _)) = self.comparison.condition().and(numbers(&values)) {
+            x = Axis::linear(names::key(key), unit);
+        }
         let curve = |cells: &[&Cell], metric: &Metric| {
             let point = |cell: &&Cell| {
                 let estimate = cell.estimate(metric)?;

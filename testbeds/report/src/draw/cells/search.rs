@@ -26,7 +26,7 @@ pub(super) fn charts(comparison: &Comparison) -> Option<Vec<Chart>> {
     let arrangement = Arrangement::of(&rows);
     let across = arrangement.across?;
 
-    let title = format!("{} with {}", names::key(searched), condition.in_words());
+    let title = format!("{} ({})", names::key(searched), condition.in_words());
     let chart = |cells: &[&Cell]| {
         let values = distinct(cells.iter().copied(), across);
         let (x, places) = axis_for(&arrangement.looks, &others[across], &values);
