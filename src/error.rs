@@ -39,7 +39,9 @@ impl Error {
                 let now = Unit::Nanos.show(now.elapsed().as_nanos() as f64);
                 format!("at {now} of the scenario; look for slow code, or flows that never end")
             }
-            None => "without any progress; look for code that waits or never returns".to_owned(),
+            None => {
+                "and could not be stopped; look for code that waits or never returns".to_owned()
+            }
         };
         Self::of_run(format!("a run passed its time limit of {limit}, {state}"))
     }

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pytest
 
+import weir
 from support import ASSIGNMENT, PYTHON, RUST, SOLUTION, call
 
 
 def check(submission, *flags, status, lab=ASSIGNMENT):
-    done = call(*PYTHON, "check", lab, "--plugin", submission, "--json", *flags, status=status)
-    return json.loads(done.stdout)
+    words = [*PYTHON, "check", lab, "--plugin", submission, "--json", *flags]
+    return json.loads(call(*words, status=status, timeout=600).stdout)
 
 
 def failed(grade):
@@ -31,11 +32,19 @@ def copy():
     return Path("copy")
 
 
-def test_the_solution_passes_and_is_within_2_percent_of_the_built_in():
-    grade = check(SOLUTION, "--seeds", 3, status=0)
-    assert (grade["points"], grade["max_points"]) == (15, 15)
-    ratios = [one["value"] for one in grade["checks"] if "times that of dctcp" in one["name"]]
-    assert ratios == pytest.approx([1] * 5, rel=0.02)
+def test_the_solution_passes_with_other_seeds_too():
+    for seed in (1, 11):
+        grade = check(SOLUTION, "--set", f"seed={seed}", status=0)
+        assert (grade["points"], grade["max_points"]) == (15, 15)
+
+
+@pytest.mark.parametrize("scenario", ["two-flows", "ten-flows", "late-flow", "no-marks"])
+def test_the_solution_is_within_2_percent_of_the_built_in(scenario):
+    file = ASSIGNMENT / f"{scenario}.toml"
+    own = weir.sweep(file, plugins=SOLUTION, seeds=3).runs
+    built_in = weir.sweep(file, seeds=3, set={"transport.kind": "dctcp"}).runs
+    for figure in ["goodput_bps", "queue_mean_pkts", "marks", "drops", "jain_index"]:
+        assert list(own[figure]) == pytest.approx(list(built_in[figure]), rel=0.02)
 
 
 def test_the_skeleton_fails_with_a_hint_in_a_students_copy(copy):
@@ -51,7 +60,7 @@ def test_the_skeleton_fails_with_a_hint_in_a_students_copy(copy):
     [
         ("self.alpha / 2", "self.alpha", "two-flows"),
         ("transport.gain", "1", "two-flows"),
-        ("            self.acked = self.marked = 0\n", "", "two-flows"),
+        ("            self.acked = self.marked = 0\n", "", "late-flow"),
         ("self.alpha / 2", "0.1", "ten-flows"),
         ("if cause.is_mark", "if True", "no-marks"),
     ],

@@ -15,7 +15,7 @@ def test_a_search_of_paired_keys_gives_the_largest_value_of_each():
     sweep = weir.sweep(
         ANSWERS, pairs, search=senders, condition="deadlines_met>=1", summary_only=True
     )
-    largest = sweep.largest.fillna("").set_index("transport.kind")
+    largest = sweep.largest.fillna({"traffic.0.from": ""})
     assert list(largest["traffic.0.deadline_ns"]) == [2.4e6, 1e5]
     assert list(largest["traffic.0.from"]) == ["h1..h2", ""]
     assert list(largest["next"]) == ["h1..h3", "h1..h1"]

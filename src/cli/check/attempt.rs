@@ -7,17 +7,17 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{panic, thread};
 
-use weir_sweep::{Gathered, Sweep};
+use weir_sweep::Sweep;
 
 use crate::cli::failure::Failure;
 use crate::cli::sweep::RunsArgs;
-use crate::{Error, Target};
+use crate::{Error, Event, Target};
 
 /// How long a run that has passed its limit is given to end by itself, and to say where it was.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// The runs, or what the code under test did wrong.
-type Outcome = Result<Gathered, Error>;
+/// The error is what the code under test did wrong.
+type Outcome = Result<(), Error>;
 
 /// One sweep, with a time limit for each run.
 pub(super) struct Attempt {
@@ -52,20 +52,22 @@ impl Attempt {
         }
     }
 
-    /// Calls `beat` whenever a run gets on.
+    /// Calls `beat` as runs begin and end. Progress says nothing: a live run reports it while stuck.
     fn run(&self, beat: impl Fn() + Send + Sync) -> Result<Outcome, Failure> {
         // A sweep that fails sets its flag, and the next must still run. So each has its own.
         let (stop, bar) = (AtomicBool::new(false), self.runs.bar());
         let signal = weir_ports::stop_on_signal().map_err(Failure::other)?;
         let runner = self.runs.runner()?.time_limit(self.limit).stop_on(&stop);
         let runner = runner.on_event(|event| {
-            beat();
+            if matches!(event, Event::SweepStarted { .. } | Event::RunEnded) {
+                beat();
+            }
             stop.fetch_or(signal.load(Relaxed), Relaxed);
             self.runs.show(event, &bar, &self.folder, &self.label);
         });
         match runner.complete(&self.sweep, &self.folder, None) {
             _ if signal.load(Relaxed) => Err(Failure::other("interrupted; nothing was graded")),
-            Ok(()) => Ok(Ok(Gathered::read(&self.folder, &[])?)),
+            Ok(()) => Ok(Ok(())),
             Err(cause) if cause.is_of_run() => Ok(Err(cause)),
             Err(cause) => Err(cause.into()),
         }

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use weir_grading::Grade;
 use weir_labs::parse_time_limit;
+use weir_sweep::Gathered;
 
 use self::attempt::Attempt;
 use super::failure::Failure;
@@ -65,7 +66,8 @@ pub(crate) fn execute(args: Args) -> Result<(), Failure> {
         };
         let expectations = task.expectations.iter();
         match attempt.make()? {
-            Ok(sweep) => {
+            Ok(()) => {
+                let sweep = Gathered::read(&folder, &[])?;
                 let comparison = match args.out {
                     Some(_) => crate::runner::draw_sweep(sweep, &task.metrics, &folder)?,
                     None => sweep.compare(),

@@ -60,7 +60,10 @@ impl Bound {
     pub(crate) fn parse(unit: Unit, text: &str) -> Result<Self, Invalid> {
         let value = amount(unit, text)?;
         // Three digits, unless they would misstate it.
-        let rounded = unit.show(value);
+        let rounded = match unit {
+            Unit::Ratio => value.to_string(),
+            _ => unit.show(value),
+        };
         let is_exact = amount(unit, &rounded).is_ok_and(|back| back == value);
         let shown = if is_exact { rounded } else { text.to_owned() };
         Ok(Self { value, shown })

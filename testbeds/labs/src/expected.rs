@@ -35,3 +35,28 @@ impl Lab {
         Ok(all)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::KITS;
+
+    #[test]
+    fn every_row_of_a_built_in_handout_names_a_cell() {
+        for kit in KITS {
+            let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(kit.name());
+            let lab = Lab::read(&folder).unwrap();
+            let all = lab.expectations(&folder).unwrap();
+            let (_, table) = kit.handout().split_once("## Expected results").unwrap();
+            assert_eq!(all.len(), table.matches("\n| ").count() - 1);
+            for part in &lab.parts {
+                let sweep = part.sweep(&folder, &[], "sim", |_| Ok::<_, Error>(()));
+                let sweep = sweep.unwrap();
+                let (keys, cells) = (sweep.keys(), Vec::from_iter(sweep.cells()));
+                for (_, expectation) in all.iter().filter(|one| one.0 == part.name) {
+                    expectation.check(&keys, &cells).unwrap();
+                }
+            }
+        }
+    }
+}
