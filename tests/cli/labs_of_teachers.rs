@@ -145,4 +145,6 @@ fn a_mistake_in_it_is_named_before_any_run() {
     let bytes = units.encode_utf16().flat_map(u16::to_le_bytes);
     fs::write(folder.path("own/lab.toml"), Vec::from_iter(bytes)).unwrap();
     assert_eq!(grade(folder.weir("check own --json"), 0)["points"], 5.0);
+    folder.write("own/answers/expect.toml", "");
+    folder.weir("check own").failed(2, "no hidden checks");
 }

@@ -76,6 +76,12 @@ impl Expectation {
         let root = Table::new("this file", Node::parse(&Source::read(path, MAX_FILE)?)?)?;
         if home == Home::Answers {
             root.allow(&[&["expect"]])?;
+            if !root.has("expect") {
+                let remedy = "add an [[expect]], or remove the file";
+                return Err(root
+                    .heading()
+                    .error("this file has no hidden checks", remedy));
+            }
         }
         let tables = root.list("expect", "[[expect]]", MAX_EXPECTATIONS)?;
         let read = |table| Self::read(table, home);
