@@ -50,7 +50,7 @@ def test_the_solution_is_within_2_percent_of_the_built_in(scenario):
 def test_the_skeleton_fails_with_a_hint_in_a_students_copy(copy):
     assert not (copy / "answers").exists()
     printed = call(*PYTHON, "check", ".", "--plugin", "dctcp.py", cwd=copy, status=4).stdout
-    assert "FAIL  0/3  two-flows (my-dctcp): goodput_bps at least 9.30Gbps; found " in printed
+    assert "FAIL  0/2  two-flows (my-dctcp): goodput_bps at least 9.30Gbps; found " in printed
     assert "cuts are too deep" in printed and " of 10 points" in printed
     assert "add --plugin dctcp.py" in call(*RUST, "check", copy, status=2).stderr
 
@@ -62,6 +62,7 @@ def test_the_skeleton_fails_with_a_hint_in_a_students_copy(copy):
         ("transport.gain", "1", "two-flows"),
         ("            self.acked = self.marked = 0\n", "", "late-flow"),
         ("self.alpha / 2", "0.1", "ten-flows"),
+        ("self.alpha = 1.0", "self.alpha = 0.0", "start"),
         ("if cause.is_mark", "if True", "no-marks"),
     ],
 )
@@ -109,3 +110,14 @@ def test_a_submission_that_never_loads_is_given_up():
     impatient = "import weir.__main__ as weir; weir.SECONDS_TO_LOAD = 0.5; weir.main()"
     flags = ["check", ASSIGNMENT, "--plugin", "dctcp.py"]
     assert "had not loaded after" in call(sys.executable, "-c", impatient, *flags, status=2).stderr
+
+
+def test_a_submission_that_does_not_load_still_gives_json():
+    grade = check(edited("import weir", "import weir weir"), status=2)
+    assert not grade["passed"] and "SyntaxError" in grade["error"]
+
+
+def test_a_lab_that_would_not_run_the_submission_is_refused(copy):
+    lab = (copy / "lab.toml").read_text()
+    (copy / "lab.toml").write_text(lab.replace("my-dctcp", "reno"))
+    assert "no part runs" in check(SOLUTION, lab=copy, status=2)["error"]

@@ -1,6 +1,7 @@
 """The `weir` command, with `--plugin FILE.py` added to it."""
 
 import io
+import json
 import os
 import signal
 import sys
@@ -34,10 +35,15 @@ def split(arguments: list[str]) -> tuple[list[str], list[str]]:
     return files, rest
 
 
+def refuse(message: str) -> None:
+    print(f"error: {message}", file=sys.stderr, flush=True)
+    if "check" in sys.argv and "--json" in sys.argv:
+        print(json.dumps({"passed": False, "error": message}), file=sys.__stdout__, flush=True)
+
+
 def give_up(_: int, frame: types.FrameType | None) -> None:
     where = "".join(traceback.format_stack(frame, limit=1)).rstrip()
-    print(f"error: a plug-in had not loaded after {SECONDS_TO_LOAD:g}s, at", file=sys.stderr)
-    print(where, file=sys.stderr, flush=True)
+    refuse(f"a plug-in had not loaded after {SECONDS_TO_LOAD:g}s, at\n{where}")
     # The plug-in could catch an exception.
     os._exit(2)
 
@@ -64,7 +70,7 @@ def main() -> int:
         files, arguments = split(sys.argv[1:])
         return _native.main(["weir", *arguments], define(files, arguments[:1] == ["check"]))
     except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
+        refuse(str(error))
         return 2
 
 

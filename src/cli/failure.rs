@@ -45,11 +45,14 @@ impl Failure {
         Self { status, message }
     }
 
+    pub(crate) fn message(&self) -> &str {
+        // Messages that quote a file's line bring their own heading.
+        self.message.trim_start_matches("error: ")
+    }
+
     /// Prints the message on stderr.
     pub(crate) fn report(self) -> ExitCode {
-        // Messages that quote a file's line bring their own heading.
-        let message = self.message.trim_start_matches("error: ");
-        let _ = writeln!(stderr(), "error: {message}");
+        let _ = writeln!(stderr(), "error: {}", self.message());
         ExitCode::from(self.status)
     }
 }

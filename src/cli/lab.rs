@@ -140,6 +140,13 @@ pub(crate) fn execute(args: Args) -> Result<(), Failure> {
         }
         (None, Origin::Folder(folder), _) => folder.clone(),
     };
+    if let (Origin::Folder(folder), Ok(copy), true) = (origin, out.canonicalize(), args.write)
+        && folder.canonicalize().is_ok_and(|own| own == copy)
+    {
+        return Err(Failure::input(
+            "--out is the lab itself, with its answers; name a new folder",
+        ));
+    }
     // Only a folder created here may be removed. Testing for existence would not do:
     // `missing/../old` does not exist, yet leads to a folder once `missing` is made.
     let is_new = fs::create_dir(out).is_ok();
@@ -187,7 +194,7 @@ fn prepare<'a>(
         .map(|part| {
             Ok((
                 part,
-                runner.check_design(part.design(out, overrides)?, &[])?,
+                runner.check_design(part.design(out, overrides)?, |_| Ok(()))?,
             ))
         })
         .collect()

@@ -62,7 +62,7 @@ pub(crate) struct RunsArgs {
     jobs: Option<NonZeroUsize>,
     /// Discard the runs that the folder holds, instead of resuming from them
     #[arg(long)]
-    force: bool,
+    pub(crate) force: bool,
     /// Show no progress and no table
     #[arg(long, short)]
     pub(crate) quiet: bool,

@@ -9,7 +9,7 @@ use weir_report::{Comparison, Metric, Page, Section};
 use weir_sweep::{Design, Gathered, Shard};
 
 use super::Runner;
-use crate::{Error, Event};
+use crate::{Error, Event, Plan};
 
 /// A scenario file, the keys to vary and the number of seeds. Nothing is checked until it is run.
 #[derive(Clone, Debug)]
@@ -106,14 +106,16 @@ impl Runner<'_> {
         let mut design = Design::new(&sweep.file).varying(&sweep.axes, search, condition)?;
         design.overrides.clone_from(&sweep.overrides);
         (design.seeds, design.summary_only) = (sweep.seeds, sweep.summary_only);
-        self.check_design(design, &sweep.metrics)
+        self.check_design(design, |plan| {
+            Ok((sweep.metrics.iter()).try_for_each(|metric| metric.check(plan))?)
+        })
     }
 
-    /// Reads and checks the scenarios of the cells, which must measure `metrics`.
+    /// Reads and checks the scenarios of the cells, whose plans `admit` may refuse too.
     pub(crate) fn check_design(
         &self,
         mut design: Design,
-        metrics: &[Metric],
+        admit: impl Fn(&Plan) -> Result<(), Error>,
     ) -> Result<weir_sweep::Sweep, Error> {
         // The first run says what is wrong with a program that cannot be read.
         let program = self.p4.as_ref().filter(|file| file.is_file());
@@ -124,7 +126,7 @@ impl Runner<'_> {
             if self.stop.is_some_and(|stop| stop.load(Ordering::Relaxed)) {
                 return Err(weir_sweep::Error::Interrupted.into());
             }
-            metrics.iter().try_for_each(|metric| metric.check(plan))?;
+            admit(plan)?;
             self.check(plan)
         })
     }

@@ -143,6 +143,12 @@ fn an_expectation_that_cannot_be_judged_is_refused_at_its_line() {
     folder
         .weir("check incas")
         .failed(2, "did you mean `incast`");
+    let ended = folder.weir("check scenario.toml --set expect.0.min=1 --json");
+    assert!(
+        grade(ended, 2)["error"]
+            .to_string()
+            .contains("edit its file")
+    );
     folder.weir("check .").failed(2, "has no lab.toml");
     folder
         .weir("check incast --time-limit 5")

@@ -59,19 +59,34 @@ fn it_runs_in_place_and_students_get_neither_answers_nor_results() {
     let folder = course();
     symlink("../answers/expect.toml", folder.path("own/files/link.toml")).unwrap();
     let printed = folder.weir("lab own").with_status(0).stdout;
-    assert!(printed.contains("The largest traffic.0.load"), "{printed}");
+    assert!(printed.contains("The limit of traffic.0.load"), "{printed}");
     let page = folder.read("own/report.html");
     assert!(page.contains("Predict the slowdown") && !page.contains("<b>and"));
     let handout = folder.weir("lab own --handout").with_status(0).stdout;
     assert_eq!(handout, folder.read("own/handout.md"));
 
+    let compare = "report own/load/runs/0000 own/load/runs/0001 --out own/compared";
+    folder.weir(compare).with_status(0);
+    folder.write("own/plots/figure.png", "the teacher's");
+    folder.write("own/files/summary.json", "the teacher's");
+
     folder.weir("lab own --write").failed(2, "--out DIR");
+    folder
+        .weir("lab own --write --out ./own")
+        .failed(2, "the lab itself");
     for out in ["copy", "own/copy", "again"] {
         folder
             .weir(&format!("lab own --write --out {out}"))
             .with_status(0);
-        assert_eq!(folder.list(out), ["files", "handout.md", "lab.toml"]);
-        assert_eq!(folder.list(&format!("{out}/files")), ["poisson.toml"]);
+        assert_eq!(
+            folder.list(out),
+            ["files", "handout.md", "lab.toml", "plots"]
+        );
+        assert_eq!(folder.list(&format!("{out}/plots")), ["figure.png"]);
+        assert_eq!(
+            folder.list(&format!("{out}/files")),
+            ["poisson.toml", "summary.json"]
+        );
     }
     folder.write("copy/handout.md", "mine");
     folder
@@ -91,6 +106,7 @@ fn only_the_teachers_folder_has_the_hidden_checks() {
     assert_eq!(grade(folder.weir("check copy --json"), 0)["points"], 1.0);
     let result = grade(folder.weir("check own/lab.toml --json --out runs"), 0);
     assert_eq!(result["points"], 5.0);
+    folder.weir("check own --out runs").failed(2, "add --force");
 
     let runs = folder.rows("runs/load/runs.csv");
     let of = |run: usize, metric: &str| runs[run][metric].parse::<f64>().unwrap();
@@ -147,4 +163,28 @@ fn a_mistake_in_it_is_named_before_any_run() {
     assert_eq!(grade(folder.weir("check own --json"), 0)["points"], 5.0);
     folder.write("own/answers/expect.toml", "");
     folder.weir("check own").failed(2, "no hidden checks");
+}
+
+#[test]
+fn hidden_checks_add_to_those_of_a_handout() {
+    let folder = course();
+    folder.write("own/lab.toml", LAB.split("[[expect]]").next().unwrap());
+    let table = "## Expected results\n\n| Part | Cell | Figure | Range |\n|-|-|-|-|\n\
+                 | load | dctcp, 0.1 | `fct_mean_ns` | 0.1 to 1,000 ms |";
+    folder.write("own/handout.md", table);
+    let result = grade(folder.weir("check own --json"), 0);
+    assert_eq!(
+        [number(&result, "/points"), number(&result, "/checks/0/max")],
+        [5.0, 1e9]
+    );
+}
+
+#[test]
+fn a_copy_that_would_lack_a_scenario_is_refused() {
+    let folder = course();
+    folder.write("own/answers/poisson.toml", SCENARIO);
+    folder.write("own/lab.toml", &LAB.replace("files/", "answers/"));
+    folder
+        .weir("lab own --write --out copy")
+        .failed(2, "students would not get");
 }

@@ -23,7 +23,7 @@ fn a_search_finds_what_trying_every_value_does_in_fewer_runs() {
     let folder = Folder::with_scenario(QUERIES);
     let ended = folder.weir(&format!("{ANSWERS} {SEARCH} --out found"));
     let printed = ended.with_status(0).stdout;
-    assert!(printed.contains("h1..h24 or more") && printed.contains("none"));
+    assert!(printed.contains("h1..h24 or beyond") && printed.contains("none"));
     let all = "--vary traffic.0.from=h1..h{1..24} --summary-only --out all";
     folder.weir(&format!("{ANSWERS} {all}")).with_status(0);
 
@@ -45,7 +45,7 @@ fn a_search_finds_what_trying_every_value_does_in_fewer_runs() {
         Vec::from_iter(points.map(|point| &*point["Senders"]))
     };
     assert_eq!(of("PDQ"), ["5", "10", "24"]);
-    assert_eq!(of("or more"), ["24"; 2]);
+    assert_eq!(of("or beyond"), ["24"; 2]);
     assert!(folder.read("found/report.html").contains("h1..h{1..24}"));
     if let Some(mut browser) = Browser::start() {
         let _shared = share_cores();

@@ -7,11 +7,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::json;
 use weir_grading::Grade;
 use weir_labs::parse_time_limit;
-use weir_sweep::Gathered;
+use weir_sweep::{Gathered, is_sweep};
 
 use self::attempt::Attempt;
+use self::tasks::Task;
 use super::failure::Failure;
 use super::sweep::RunsArgs;
 use super::terminal::print;
@@ -45,6 +47,28 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn execute(args: Args) -> Result<(), Failure> {
+    let (json, quiet) = (args.json, args.runs.quiet);
+    let graded = grade(args);
+    if json {
+        let result = match &graded {
+            Ok((grade, _)) => serde_json::to_string_pretty(grade).map_err(Failure::other)?,
+            Err(failure) => json!({ "passed": false, "error": failure.message() }).to_string(),
+        };
+        print(format_args!("{result}\n"))?;
+    }
+    let (grade, problem) = graded?;
+    if !json && !quiet {
+        print(&grade)?;
+    }
+    match (problem, grade.failures()) {
+        (Some(problem), _) => Err(Failure::invalid_run(format!("a run is invalid: {problem}"))),
+        (None, Some(failures)) => Err(Failure::unmet(failures)),
+        (None, None) => Ok(()),
+    }
+}
+
+/// The grade, and why a run is invalid, if one is.
+fn grade(args: Args) -> Result<(Grade, Option<String>), Failure> {
     let scratch = tempfile::Builder::new().prefix("weir-check-").tempdir();
     let scratch = scratch.map_err(|cause| Failure::other(format!("{cause}; set TMPDIR")))?;
     let (tasks, lab_limit) = tasks::of(&args, &scratch.path().join("lab"))?;
@@ -53,10 +77,23 @@ pub(crate) fn execute(args: Args) -> Result<(), Failure> {
         .out
         .clone()
         .unwrap_or_else(|| scratch.path().join("runs"));
-    let (runs, mut checks, mut problems) = (Arc::new(args.runs), Vec::new(), Vec::new());
+    let folder_of = |task: &Task| {
+        task.part
+            .as_ref()
+            .map_or(out.clone(), |part| out.join(part))
+    };
+    // A sweep would resume, though it cannot tell whether what a submission imports has changed.
+    if let Some(used) = tasks.iter().map(folder_of).find(|folder| is_sweep(folder))
+        && !args.runs.force
+    {
+        return Err(Failure::input(format!(
+            "{} holds earlier runs; choose another folder, or add --force to replace them",
+            used.display()
+        )));
+    }
+    let (runs, mut checks, mut problem) = (Arc::new(args.runs), Vec::new(), None);
     for task in tasks {
-        let part = task.part.as_deref();
-        let folder = part.map_or(out.clone(), |part| out.join(part));
+        let (folder, part) = (folder_of(&task), task.part.as_deref());
         let attempt = Attempt {
             runs: Arc::clone(&runs),
             sweep: task.sweep,
@@ -72,26 +109,12 @@ pub(crate) fn execute(args: Args) -> Result<(), Failure> {
                     Some(_) => crate::runner::draw_sweep(sweep, &task.metrics, &folder)?,
                     None => sweep.compare(),
                 };
-                problems.extend(
-                    comparison
-                        .runs()
-                        .flat_map(|run| run.summary().problems.clone()),
-                );
+                let mut problems = comparison.runs().flat_map(|run| &run.summary().problems);
+                problem = problem.or(problems.next().cloned());
                 checks.extend(expectations.map(|one| one.judge(part, &comparison)));
             }
             Err(cause) => checks.extend(expectations.map(|one| one.unmet(part, cause.to_string()))),
         }
     }
-    let grade = Grade::new(checks, problems.is_empty());
-    if args.json {
-        let json = serde_json::to_string_pretty(&grade).map_err(Failure::other)?;
-        print(format_args!("{json}\n"))?;
-    } else if !runs.quiet {
-        print(&grade)?;
-    }
-    match (problems.first(), grade.failures()) {
-        (Some(problem), _) => Err(Failure::invalid_run(format!("a run is invalid: {problem}"))),
-        (None, Some(failures)) => Err(Failure::unmet(failures)),
-        (None, None) => Ok(()),
-    }
+    Ok((Grade::new(checks, problem.is_none()), problem))
 }

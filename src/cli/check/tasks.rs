@@ -1,5 +1,6 @@
 //! What there is to run and to judge, all checked before the first run.
 
+use std::cell::Cell;
 use std::path::Path;
 use std::time::Duration;
 
@@ -8,10 +9,10 @@ use weir_labs::Lab;
 use weir_sweep::{Design, Sweep};
 
 use super::Args;
-use crate::Metric;
 use crate::cli::failure::Failure;
 use crate::cli::lab::Origin;
 use crate::cli::registry;
+use crate::{Metric, Plugin};
 
 /// A scenario or a part of a lab, with what is expected of it.
 pub(super) struct Task {
@@ -20,10 +21,17 @@ pub(super) struct Task {
     pub(super) expectations: Vec<Expectation>,
     /// Their figures, each once.
     pub(super) metrics: Vec<Metric>,
+    /// Whether some cell names a plug-in.
+    runs_plugin: bool,
 }
 
 /// The tasks that `args` ask for, and a lab's time limit. A built-in lab is written into `scratch`.
 pub(super) fn of(args: &Args, scratch: &Path) -> Result<(Vec<Task>, Option<Duration>), Failure> {
+    if (args.runs.overrides.iter()).any(|set| set.trim_start().starts_with("expect")) {
+        return Err(Failure::input(
+            "--set cannot change an [[expect]]; edit its file",
+        ));
+    }
     let subject = &args.subject;
     let is_scenario = subject.extension().is_some() || subject.exists();
     let folder = match Origin::find(subject) {
@@ -43,10 +51,16 @@ pub(super) fn of(args: &Args, scratch: &Path) -> Result<(Vec<Task>, Option<Durat
             tasks.push(task(args, Some(&part.name), design, own)?);
         }
     }
-    match tasks.is_empty() {
-        true => Err(nothing_expected(subject)),
-        false => Ok((tasks, lab.time_limit())),
+    if tasks.is_empty() {
+        return Err(nothing_expected(subject));
     }
+    let needs_plugin = lab.submission().is_some_and(|file| !file.ends_with(".p4"));
+    if needs_plugin && args.parts.is_empty() && !tasks.iter().any(|task| task.runs_plugin) {
+        return Err(Failure::input(
+            "no part runs the submission; name its sender in a scenario, or in `vary`",
+        ));
+    }
+    Ok((tasks, lab.time_limit()))
 }
 
 fn of_scenario(args: &Args) -> Result<Task, Failure> {
@@ -84,7 +98,16 @@ fn task(
     }
     design.seeds = args.seeds.unwrap_or(design.seeds);
     design.summary_only |= args.out.is_none();
-    let sweep = args.runs.runner()?.check_design(design, &metrics)?;
+    let runs_plugin = Cell::new(false);
+    let sweep = args.runs.runner()?.check_design(design, |plan| {
+        let is_named = |own: Plugin| {
+            plan.source
+                .toml
+                .contains(&format!("\"{}\"", own.about().name))
+        };
+        runs_plugin.set(runs_plugin.get() || registry().own().any(is_named));
+        Ok(metrics.iter().try_for_each(|metric| metric.check(plan))?)
+    })?;
     let (keys, cells) = (sweep.keys(), Vec::from_iter(sweep.cells()));
     for expectation in &expectations {
         expectation.check(&keys, &cells)?;
@@ -94,6 +117,7 @@ fn task(
         sweep,
         expectations,
         metrics,
+        runs_plugin: runs_plugin.get(),
     })
 }
 

@@ -5,6 +5,8 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use weir_input::source::locate;
+use weir_report::internal::is_drawing;
 use weir_sweep::is_sweep;
 
 use crate::{ANSWERS, Error, FILE, Lab, is_lab};
@@ -23,6 +25,14 @@ impl Lab {
                 path: folder.to_owned(),
                 cause,
             })?;
+        for part in &self.parts {
+            let scenario = locate(folder, &part.scenario);
+            let mut copied = bundle.files.iter().map(|(name, _)| folder.join(name));
+            if !copied.any(|file| file == scenario) {
+                let (part, scenario) = (part.name.clone(), part.scenario.clone());
+                return Err(Error::Withheld { part, scenario });
+            }
+        }
         // A copy that is cut short must still be known as this lab's.
         bundle
             .files
@@ -76,10 +86,11 @@ impl Bundle {
 /// Whether students do not get the file or folder called `name`, which lies at `path`.
 fn is_withheld(name: &Path, path: &Path) -> bool {
     let last = name.file_name().unwrap_or_default().to_string_lossy();
-    let is_result = is_sweep(path) || is_lab(path) || path.join("summary.json").exists();
-    let is_drawn = ["report.html", "plots"]
+    let is_run = ["summary.json", "SHA256SUMS"]
         .iter()
-        .any(|drawn| name == Path::new(drawn));
+        .all(|file| path.join(file).exists());
+    let is_result = is_run || is_sweep(path) || is_lab(path);
+    let is_drawn = is_drawing(path) || is_drawing(&path.join("report.html"));
     let is_litter = last.starts_with('.') || last.ends_with('~') || last == "__pycache__";
     last.eq_ignore_ascii_case(ANSWERS) || is_result || is_drawn || is_litter
 }

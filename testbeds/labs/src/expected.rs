@@ -11,8 +11,8 @@ use crate::{ANSWERS, Error, FILE, HANDOUT, Lab};
 const HIDDEN: &str = "expect.toml";
 
 impl Lab {
-    /// Each expectation of the lab in `folder`, with the name of its part. One without any
-    /// `[[expect]]` is held to its handout.
+    /// Each expectation of the lab in `folder`, with the name of its part. One that shows
+    /// students no `[[expect]]` is held to its handout.
     #[doc(hidden)]
     pub fn expectations(&self, folder: &Path) -> Result<Vec<(&str, Expectation)>, Error> {
         let mut all = Vec::new();
@@ -21,12 +21,12 @@ impl Lab {
             all.extend(own.into_iter().map(|one| (&*part.name, one)));
         }
         let mut listed = Expectation::all_in(&folder.join(FILE), Home::Lab)?;
+        if all.is_empty() && listed.is_empty() && self.handout.is_some() {
+            listed = expected_results(&folder.join(HANDOUT))?;
+        }
         let hidden = folder.join(ANSWERS).join(HIDDEN);
         if hidden.exists() {
             listed.extend(Expectation::all_in(&hidden, Home::Answers)?);
-        }
-        if all.is_empty() && listed.is_empty() && self.handout.is_some() {
-            listed = expected_results(&folder.join(HANDOUT))?;
         }
         let names = Vec::from_iter(self.parts.iter().map(|part| &*part.name));
         for expectation in listed {

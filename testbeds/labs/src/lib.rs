@@ -43,6 +43,11 @@ pub enum Error {
     NoSuchPart { name: String, known: String },
     #[error("{path} holds no results yet; `weir lab {path}` runs the lab {name}")]
     NotRun { path: PathBuf, name: String },
+    #[error(
+        "part {part} runs {scenario}, which students would not get; \
+         put it in the lab's folder, outside `answers`"
+    )]
+    Withheld { part: String, scenario: String },
     #[error(transparent)]
     Input(#[from] weir_input::Error),
     #[error(transparent)]

@@ -29,7 +29,7 @@ pub struct Drawing {
 }
 
 /// Whether Weir drew the file at `path`, or the SVG that it goes with.
-pub(crate) fn is_drawing(path: &Path) -> bool {
+pub fn is_drawing(path: &Path) -> bool {
     let begins = |path: &Path, signature: &str| {
         let mut start = vec![0; signature.len()];
         let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));

@@ -59,7 +59,9 @@ pub mod internal {
     pub use crate::cell::shown;
     pub use crate::coflows::CLASSES;
     pub use crate::comparison::FOLDER_KEY;
-    pub use crate::drawings::{CHART_SIGNATURE, Drawing, PAGE_SIGNATURE, save_drawings};
+    pub use crate::drawings::{
+        CHART_SIGNATURE, Drawing, PAGE_SIGNATURE, is_drawing, save_drawings,
+    };
     pub use crate::jobs::{JOB_CLASSES, JOBS, TASKS};
     pub use crate::setup::{Limits, Node, Port, Setup};
     pub use crate::sheets::{QUEUE_DELAYS, QUEUE_LENGTHS, SIGNALS, number, text, to_bytes};

@@ -13,7 +13,8 @@ use crate::{Cell, Comparison, Condition, sheets};
 pub struct Limit<'a> {
     /// The values of those keys.
     pub values: &'a [String],
-    /// The cell of the largest value that met the condition, if any did.
+    /// The cell of the last value that met the condition, if any did. Of rising values, that is the
+    /// largest.
     pub largest: Option<&'a Cell>,
     /// That of the next value, which did not. There is none if the values ran out.
     pub next: Option<&'a Cell>,
@@ -73,11 +74,11 @@ impl Comparison {
 
     pub(crate) fn show_search(&self, condition: &Condition, f: &mut Formatter<'_>) -> fmt::Result {
         let (metric, key) = (&condition.metric(), self.keys.last().map_or("", |key| key));
-        write!(f, "\n  The largest {key} with {condition}:")?;
+        write!(f, "\n  The limit of {key} with {condition}:")?;
         let figure = |cell: Option<&Cell>| cell.map_or("-".into(), |cell| cell.show(metric).0);
         let line = |limit: Limit| {
             let found = match limit.ends() {
-                [Some(largest), None] => format!("{} or more", shown(largest)),
+                [Some(largest), None] => format!("{} or beyond", shown(largest)),
                 [largest, _] => largest.map_or("none".into(), shown),
             };
             let values = limit.values.iter().map(|value| shown(value));

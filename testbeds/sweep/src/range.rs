@@ -22,7 +22,7 @@ impl Range {
         let (first, last, step) = match numbers.iter().map(scaled).collect::<Option<Vec<_>>>()?[..]
         {
             [first, last] => (first, last, 1),
-            [first, last, step] if step > 0 => (first, last, step),
+            [first, last, step] => (first, last, step),
             _ => return None,
         };
         (decimals <= 18).then_some(Self {
@@ -69,6 +69,9 @@ pub(crate) fn expand(values: &[&str]) -> Result<Vec<String>, Error> {
             expanded.push(value.to_owned());
             continue;
         };
+        if range.step == 0 {
+            return Err(Error::Range(value.to_owned()));
+        }
         let numbers = range.numbers().take(MAX_RUNS + 1);
         expanded.extend(numbers.map(|number| format!("{before}{number}{after}")));
         if expanded.len() > MAX_RUNS || find(after).is_some() {
@@ -90,9 +93,11 @@ mod tests {
         assert_eq!(of("{0..1..0.25}").unwrap(), "0 0.25 0.5 0.75 1");
         assert_eq!(of("{30..5..10}pkt").unwrap(), "30pkt 20pkt 10pkt");
         assert_eq!(of("{mean={1..2}}").unwrap(), "{mean=1} {mean=2}");
-        for plain in ["{a=1}", "{1..}", "{1..2..0}", "'{1..2}'", "{é..1.é}"] {
+        for plain in ["{a=1}", "{1..}", "'{1..2}'", "{é..1.é}"] {
             assert_eq!(of(plain).unwrap(), plain);
         }
-        assert_eq!([of("{1..2}x{1..2}"), of("{0..99999999999}")], [None, None]);
+        for endless in ["{1..2}x{1..2}", "{0..99999999999}", "{1..2..0}"] {
+            assert_eq!(of(endless), None);
+        }
     }
 }

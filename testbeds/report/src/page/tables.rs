@@ -149,7 +149,7 @@ pub(super) fn limits(comparison: &Comparison, looks: &Looks) -> Option<Markup> {
         });
     }
     table = table.text(names::key(searched), |limit| match limit.ends() {
-        [Some(largest), None] => format!("{} or more", names::value(looks, largest)),
+        [Some(largest), None] => format!("{} or beyond", names::value(looks, largest)),
         [largest, _] => largest.map_or("none".into(), |value| names::value(looks, value)),
     });
     let metric = condition.metric();
@@ -158,7 +158,7 @@ pub(super) fn limits(comparison: &Comparison, looks: &Looks) -> Option<Markup> {
         .figure(metric.label(), metric.unit(), |limit| mean(limit.largest))
         .figure("At the next value", metric.unit(), |limit| mean(limit.next));
     Some(html! {
-        (parts::subheading("The largest value that meets the condition", &condition.in_words()))
+        (parts::subheading("The last value that meets the condition", &condition.in_words()))
         (table.markup("limits", others.len()))
         @if limits.len() > MAX_ROWS {
             p.note { "These are the first " (MAX_ROWS) "; " code { "search.csv" } " has all." }

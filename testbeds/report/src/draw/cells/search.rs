@@ -7,7 +7,7 @@ use crate::draw::keys::{axis_for, numbers};
 use crate::draw::names;
 use crate::plot::{Axis, Chart, Mark, Pen, Scale, Shape};
 
-const CAPTION: &str = "The largest value at which the mean of the seeds met the condition. Where \
+const CAPTION: &str = "The last value at which the mean of the seeds met the condition. Where \
     none did, there is no point. With few seeds, one flow can move it.";
 
 /// A chart for each facet, if `comparison` is a search of numbers and varies more.
@@ -52,7 +52,7 @@ pub(super) fn charts(comparison: &Comparison) -> Option<Vec<Chart>> {
             let mark = if bars { Mark::Bar } else { Mark::Curve };
             chart.add(&label, pen, mark, points);
         }
-        chart.add("or more", Pen::ink(Shape::Cross), Mark::Symbol, unbounded);
+        chart.add("or beyond", Pen::ink(Shape::Cross), Mark::Symbol, unbounded);
         chart
     };
     let facets = arrangement.facets().into_iter().enumerate();
