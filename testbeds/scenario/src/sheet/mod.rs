@@ -36,7 +36,8 @@ impl<'s> Sheet<'s> {
         source: &'s Arc<Source>,
         schema: &'static Schema,
     ) -> Result<Self, Error> {
-        let candidates = first_lines(source).map(|(line, delimiter, header)| Self {
+        let lines = with_each_delimiter(first_lines(source));
+        let candidates = lines.map(|(line, delimiter, header)| Self {
             source,
             schema,
             delimiter,
@@ -64,7 +65,8 @@ impl<'s> Sheet<'s> {
             !is_comment(line.trim_start())
                 && cells.iter().filter(is_number).count() >= schema.required / 2
         };
-        let rows = first_lines(source).filter(|(line, _, cells)| is_row(line, cells));
+        let lines = first_lines(source).map(|line| with_quoted_breaks(source, line));
+        let rows = with_each_delimiter(lines).filter(|(line, _, cells)| is_row(line, cells));
         let numbers = |cells: &StringRecord| Reverse(cells.iter().filter(is_number).count());
         let (line, delimiter, _) =
             rows.min_by_key(|(line, _, cells)| (source.offset_of(line), numbers(cells)))?;
@@ -190,12 +192,30 @@ impl<'s> Sheet<'s> {
     }
 }
 
-/// The cells of each of the first lines, with each delimiter.
-fn first_lines(source: &Source) -> impl Iterator<Item = (&str, u8, StringRecord)> {
+fn first_lines(source: &Source) -> impl Iterator<Item = &str> {
     let lines = source.text().lines().filter(|line| !line.trim().is_empty());
-    lines
-        .take(MAX_TITLES)
-        .flat_map(|line| DELIMITERS.map(|delimiter| (line, delimiter, split(line, delimiter))))
+    lines.take(MAX_TITLES)
+}
+
+/// `line`, and the lines after it that a quoted cell runs on to. A quote that is never closed, as
+/// in a title, leaves it alone.
+fn with_quoted_breaks<'s>(source: &'s Source, line: &'s str) -> &'s str {
+    let (start, mut quotes) = (source.offset_of(line), 0);
+    let mut lines = source.text()[start..].lines().take(MAX_TITLES);
+    let last = lines.find(|line| {
+        quotes += line.matches('"').count();
+        quotes % 2 == 0
+    });
+    last.map_or(line, |last| {
+        &source.text()[start..source.offset_of(last) + last.len()]
+    })
+}
+
+/// The cells of each of `lines`, with each delimiter.
+fn with_each_delimiter<'s>(
+    lines: impl Iterator<Item = &'s str>,
+) -> impl Iterator<Item = (&'s str, u8, StringRecord)> {
+    lines.flat_map(|line| DELIMITERS.map(|delimiter| (line, delimiter, split(line, delimiter))))
 }
 
 fn split(line: &str, delimiter: u8) -> StringRecord {

@@ -116,6 +116,19 @@ fn a_swim_row_becomes_maps_and_reducers() {
 }
 
 #[test]
+fn the_first_name_of_a_swim_trace_may_hold_line_breaks() {
+    for name in ["two\nlines", "a\n\n# b", "a \"b\nc\" d", "ends\n"] {
+        let mut jobs = read(SWIM, "");
+        jobs[0].name = name.trim().into();
+        let cell = format!("\"{}\"", name.replace('"', "\"\""));
+        for (title, delimiter) in [("", "\t"), ("FB 2009\n", ","), ("The 19\" racks\n", ";")] {
+            let rows = SWIM.replacen('a', &cell, 1).replace('\t', delimiter);
+            assert_eq!(read(&format!("{title}{rows}"), ""), jobs, "{title}{rows}");
+        }
+    }
+}
+
+#[test]
 fn a_closing_row_of_totals_is_no_job() {
     for (text, totals) in [
         (SWIM, "Total\t8.643E+04\t9\t9\t9\t9\n\t\t\n"),
