@@ -20,36 +20,27 @@ use crate::plan::Work;
 use crate::{Error, Invalid, PlannedJobs, limits};
 
 /// Those of every entry, then those of files, of SWIM's files alone, and of generated jobs.
-pub(super) const KEYS: &[&str] = &[
-    "start",
-    "name",
-    "user",
-    "queue",
-    "file",
-    "format",
-    "window",
-    "time_scale",
-    "size_scale",
-    "work_scale",
-    "block",
-    "reducer_bytes",
-    "task_rate",
-    "task_startup",
-    "count",
-    "interval",
-    "load",
-    "tasks",
-    "tail",
-    "task_time",
-    "task_input",
-    "task_output",
-    "reducers",
-    "reduce_time",
-    "files",
-    "slots",
-    "memory",
-    "priority",
+const KEY_GROUPS: [&[&str]; 4] = [
+    &["start", "name", "user", "queue", "file"],
+    trace::KEYS,
+    swim::KEYS,
+    generated::KEYS,
 ];
+
+pub(super) const KEYS: &[&str] = &{
+    const COUNT: usize = {
+        let [all, files, swim, generated] = KEY_GROUPS;
+        all.len() + files.len() + swim.len() + generated.len()
+    };
+    let mut keys = [""; COUNT];
+    let (mut rest, mut group) = (keys.as_mut_slice(), 0);
+    while group < KEY_GROUPS.len() {
+        let (these, later) = rest.split_at_mut(KEY_GROUPS[group].len());
+        these.copy_from_slice(KEY_GROUPS[group]);
+        (rest, group) = (later, group + 1);
+    }
+    keys
+};
 
 /// Where an entry's jobs come from.
 trait Origin: Debug + Send + Sync {
