@@ -98,6 +98,15 @@ impl<'p> Controller<'p> {
     pub(crate) fn tell(&mut self, sent: Time, flow: u32, update: FlowUpdate) {
         let arrival = sent + self.plan.controller.delay;
         self.inbox.push(Reverse((arrival, flow, update)));
+        // Hosts stop polling a controller that has failed, and their reports would pile up.
+        if self.has_failed(sent) {
+            self.run_until(sent);
+        }
+    }
+
+    fn has_failed(&self, now: Time) -> bool {
+        let fails_at = self.plan.controller.fails_at;
+        fails_at.is_some_and(|at| now >= Time::at(at))
     }
 
     /// The orders sent to `host` up to `now`. They are based on reports that are one delay old,
@@ -151,7 +160,7 @@ impl<'p> Controller<'p> {
     }
 
     fn hear(&mut self, now: Time, flow: u32, update: FlowUpdate) {
-        let delay = self.plan.controller.delay;
+        let (delay, has_failed) = (self.plan.controller.delay, self.has_failed(now));
         if let (FlowUpdate::Ended, Some(coordinator)) = (update, &self.coordinator) {
             self.routes.end(now + delay, coordinator.paths(), flow);
         }
@@ -161,6 +170,8 @@ impl<'p> Controller<'p> {
                 return;
             }
             (FlowUpdate::Started | FlowUpdate::Cancelled, None) => {}
+            // Only a decision takes ended flows from the coordinator, and there will be no more.
+            (FlowUpdate::Started, Some(_)) if has_failed => {}
             (FlowUpdate::Cancelled, Some(coordinator)) => _ = coordinator.remove(flow),
             (FlowUpdate::Started, Some(coordinator)) => {
                 let (mut demand, mut member) = (self.transfers.demand(flow))
@@ -211,7 +222,7 @@ impl<'p> Controller<'p> {
     fn decide(&mut self, now: Time) {
         let settings = &self.plan.controller;
         self.next_decision = Time::NEVER;
-        let is_alive = settings.fails_at.is_none_or(|at| now < Time::at(at));
+        let is_alive = !self.has_failed(now);
         let Some(coordinator) = self.coordinator.as_mut().filter(|_| is_alive) else {
             return;
         };
@@ -244,5 +255,40 @@ impl<'p> Controller<'p> {
     pub(crate) fn admissions(&self) -> Vec<(usize, bool)> {
         let admissions = self.coordinator.iter().flat_map(Coordinator::admissions);
         admissions.collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use weir_jobs::Transfer;
+    use weir_scenario::Scenario;
+
+    use super::*;
+
+    #[test]
+    fn a_failed_controller_forgets_the_flows_that_end() {
+        let text = r#"
+            topology = { kind = "star", hosts = 2, rate = "1Gbps", delay = "10us" }
+            controller = { scheduler = "varys", delay = "100us", fails_at = "1ms" }
+            traffic = [{ kind = "all-reduce", bytes = "1MB" }]
+        "#;
+        let scenario = Scenario::parse(text, "test", Path::new("."), &[]).unwrap();
+        let plan = scenario.plan().unwrap();
+        let mut controller = Controller::new(&plan);
+        let transfer = Transfer::new(JobId(0), NodeId(0), NodeId(1), Bytes(1000));
+        let mut flows = Vec::new();
+        for start in (2..100).map(|millis| Time::at(Span::from_millis(millis))) {
+            let flow = controller.transfers.announce(transfer, 0);
+            controller.tell(start, flow, FlowUpdate::Started);
+            controller.tell(start + Span::from_micros(500), flow, FlowUpdate::Ended);
+            flows.push(flow);
+        }
+        // Only the last one's end is still on its way.
+        assert_eq!(controller.inbox.len(), 1);
+        flows.retain(|&flow| controller.transfers.get(flow).is_some());
+        assert_eq!(flows.len(), 1);
+        assert_eq!(controller.coordinator.unwrap().coflows().count(), 0);
     }
 }
