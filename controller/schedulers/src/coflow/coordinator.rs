@@ -200,7 +200,8 @@ impl Coordinator {
 }
 
 /// Rounds down, but for a thousandth that allows for the rounding of floats.
-fn whole_nanos(seconds: f64) -> u64 {
+#[doc(hidden)]
+pub fn whole_nanos(seconds: f64) -> u64 {
     (seconds * 1e9 + 1e-3) as u64
 }
 

@@ -36,7 +36,7 @@ use weir_wire::{Bytes, Time};
 
 pub use self::bound::LowerBound;
 pub use self::compat::Policy;
-pub use self::coordinator::Coordinator;
+pub use self::coordinator::{Coordinator, whole_nanos};
 pub use self::fabric::Fabric;
 pub use self::paths::{Hop, PathId, Paths};
 

@@ -6,12 +6,12 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use weir_schedulers::coflow::{Demand, Membership};
+use weir_schedulers::coflow::{Demand, Membership, whole_nanos};
 use weir_wire::{Rate, Span, Time};
 
 use super::ends::Ends;
 use super::levels::Levels;
-use super::model::{Model, whole_nanos};
+use super::model::Model;
 
 /// A running flow, by the values of [`Pair::served`] at its end and its start. They are kept as
 /// bits, since floats that are not negative are ordered as their bits are.

@@ -41,8 +41,3 @@ pub(super) trait Model {
         Vec::new()
     }
 }
-
-/// Rounds down, but for a thousandth that allows for the rounding of floats.
-pub(super) fn whole_nanos(seconds: f64) -> u64 {
-    (seconds * 1e9 + 1e-3) as u64
-}

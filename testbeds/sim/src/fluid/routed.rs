@@ -1,11 +1,11 @@
 //! Max-min fairness among flows on their paths, at a cost that follows what each change disturbs.
 
-use weir_schedulers::coflow::{Demand, Membership, Paths};
+use weir_schedulers::coflow::{Demand, Membership, Paths, whole_nanos};
 use weir_wire::{Span, Time};
 
 use super::ends::Ends;
 use super::filling::{EXACT, Filling};
-use super::model::{Model, whole_nanos};
+use super::model::Model;
 
 /// With more running flows than this, a link counts as full within [`TOLERANCE`] of its capacity.
 /// Rates are exact again once half as many run.
