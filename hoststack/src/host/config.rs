@@ -93,6 +93,8 @@ pub struct HostCounters {
     pub unsupported: u64,
     /// Segments that belong to no connection. Stragglers of closed ones are among them.
     pub no_connection: u64,
+    /// Those of them that were bare ACKs, as when a FIN has overtaken one. They cost no data.
+    pub stray_acks: u64,
     /// ICMP errors that quote nothing outstanding, contradict themselves, or call for no action.
     pub icmp_ignored: u64,
     /// Handshakes dropped or turned away, because too many connections were open or opening.

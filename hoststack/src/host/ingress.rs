@@ -152,6 +152,7 @@ impl Host {
         });
         let Some(carrying) = listener.cloned() else {
             self.outbox.counters.no_connection += 1;
+            self.outbox.counters.stray_acks += u64::from(segment.is_bare_ack());
             if !segment.has(TcpFlags::RST) {
                 self.outbox.send(segment.refusal((mac, *remote.ip())));
             }

@@ -136,6 +136,12 @@ impl Incoming<'_> {
         self.header.flags & (TcpFlags::SYN | TcpFlags::ACK | TcpFlags::RST) == TcpFlags::SYN
     }
 
+    /// Whether it only acknowledges: it has no payload, and neither opens nor closes.
+    pub(crate) fn is_bare_ack(&self) -> bool {
+        let control = TcpFlags::SYN | TcpFlags::FIN | TcpFlags::RST | TcpFlags::ACK;
+        self.len == 0 && self.header.flags & control == TcpFlags::ACK
+    }
+
     /// The reset that answers a segment which belongs to no connection (RFC 9293, 3.10.7.1).
     pub(crate) fn refusal(&self, peer: (Mac, Ipv4Addr)) -> Outgoing {
         let mut header = Tcp::default();

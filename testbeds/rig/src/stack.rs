@@ -123,7 +123,9 @@ impl Stack for Host {
 
     fn report(&mut self, port: &mut PortRecord, records: &mut Records) {
         port.allocated = self.allocated(records.end);
-        let counters = self.counters();
+        let mut counters = *self.counters();
+        // An ACK that outlives its connection is no loss, and a lossless network has many.
+        counters.no_connection -= counters.stray_acks;
         records.discards.extend(counters.discards());
         records.verified_bytes += counters.verified;
         records.corrupt_segments += counters.corrupt_segments;

@@ -119,3 +119,18 @@ fn what_pfc_cannot_heed_is_named() {
         "PFC"
     ));
 }
+
+/// FINs go in class 0, and overtake the ACKs that queue in class 1.
+#[test]
+fn acks_that_outlive_their_connections_are_no_drops() {
+    let short_flows = r#"
+        topology = { kind = "star", hosts = 9, rate = "100Gbps", delay = "1us" }
+        transport = { kind = "line-rate", handshake = false }
+        traffic = [{ kind = "poisson", sizes = "1KB..20KB", load = 0.6, flows = 200 }]
+    "#;
+    for transport in ["line-rate", "dcqcn"] {
+        let summary = run(short_flows, &format!("transport.kind={transport}")).summary;
+        assert_eq!(summary.flows.completed, 200);
+        assert!(summary.drops.is_empty(), "{transport}: {:?}", summary.drops);
+    }
+}
