@@ -13,6 +13,7 @@ pub struct Header {
 
 impl Header {
     /// The name of its Rust type.
+    #[doc(hidden)]
     pub fn type_name(&self) -> &'static str {
         (self.type_name)()
     }

@@ -280,6 +280,7 @@ impl Profile {
     }
 
     /// Why it cannot run under PFC, if it cannot.
+    #[doc(hidden)]
     pub fn pfc_conflict(&self) -> Option<&'static str> {
         if self.expects_trimming {
             return Some("its queue trims packets, which PFC would have to keep whole");

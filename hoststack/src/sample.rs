@@ -10,6 +10,7 @@ use crate::tcp::ShimBytes;
 impl Transport {
     /// The header that a sender would put on the first packet of flow `number`, at its full length.
     /// A higher number has a longer message and a later task.
+    #[doc(hidden)]
     pub fn sample_header(&self, number: u32, base_rtt: Span) -> Vec<u8> {
         let (header, mtu) = (self.protocol.profile().header, Mtu::STANDARD);
         let path = Path {

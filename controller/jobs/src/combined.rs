@@ -9,6 +9,7 @@ use crate::log::{JobId, Log};
 
 /// Applications that share a network. Each numbers its own jobs from 0.
 #[derive(Default)]
+#[doc(hidden)]
 pub struct Combined {
     parts: Vec<Part>,
     /// The deadline and position of each part that has one.

@@ -43,6 +43,7 @@ impl Topology {
 
     /// [`Topology::routes`] for each of a series of sets of `failed` ports: first every switch's
     /// table, and then only those that change. It costs little more than the changes themselves.
+    #[doc(hidden)]
     pub fn reroutes<'t>(
         &'t self,
         balance: Balance,

@@ -54,7 +54,7 @@ impl Allocation {
     }
 
     /// The allocator for `link`.
-    pub fn build_for(self, link: &LinkInfo) -> Box<dyn Allocator> {
+    fn build_for(self, link: &LinkInfo) -> Box<dyn Allocator> {
         self.built_for(link).into_box()
     }
 

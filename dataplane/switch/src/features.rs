@@ -34,11 +34,13 @@ pub struct PortFeatures {
 
 impl PortFeatures {
     /// Whether its classes, each of which is a FIFO, can go with `discipline`.
+    #[doc(hidden)]
     pub fn suits_queue(&self, discipline: Discipline) -> bool {
         self.classes.is_none() || discipline == Discipline::DropTail
     }
 
     /// Whether RED's ramp can start at `threshold`, which must be in its unit and not past its end.
+    #[doc(hidden)]
     pub fn suits_threshold(&self, threshold: Option<Depth>) -> bool {
         match threshold.zip(self.red.map(|red| red.max)) {
             None => true,

@@ -70,6 +70,7 @@ impl Classes {
 /// DWRR (Shreedhar and Varghese, 1996) here charges a frame after it is sent, and carries the debt
 /// into the class's next turn. The shares are the same, and no frame's size is needed beforehand.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct ClassScheduler {
     classes: Classes,
     /// The bytes that each turn adds to a class's credit, under DWRR.

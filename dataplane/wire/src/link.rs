@@ -196,6 +196,7 @@ impl Link {
 
     /// Whether every frame takes exactly the delay: the link is up, without faults or jitter.
     #[inline]
+    #[doc(hidden)]
     pub fn is_exact(&self) -> bool {
         self.exact
     }
@@ -204,6 +205,7 @@ impl Link {
     /// It takes the length of each from `sizes`, and no more. The link must be
     /// [exact](Link::is_exact), and the caller must [send](Io::send_train) the frames.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn schedule(
         &mut self,
         until: Time,

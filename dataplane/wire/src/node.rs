@@ -99,12 +99,14 @@ pub trait Io {
 
     /// What `port` takes in one [`Io::send_train`], if this driver gains by trains.
     #[inline(always)]
+    #[doc(hidden)]
     fn room(&self, _port: PortId) -> Option<Room> {
         None
     }
 
     /// Sends one frame for each place in `train`, which fits the port's [room](Io::room).
     #[inline]
+    #[doc(hidden)]
     fn send_train(
         &mut self,
         port: PortId,

@@ -13,6 +13,7 @@ pub struct Transit {
 
 /// What a port takes at once. The last frame may overshoot the bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct Room {
     /// The most frames.
     pub frames: usize,
@@ -23,6 +24,7 @@ pub struct Room {
 /// The times of frames that follow each other on a link without a gap. A [`Link`](crate::Link)
 /// [fills it in](crate::Link::schedule).
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Train {
     /// When each frame's first bit reaches the far end, and then the last one's last bit.
     pub(crate) edges: [Time; Self::MAX_LEN + 1],

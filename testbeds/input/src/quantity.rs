@@ -95,6 +95,7 @@ pub fn bytes(text: &str) -> Result<Bytes, Invalid> {
 }
 
 /// The most bytes in an amount of queue.
+#[doc(hidden)]
 pub const MAX_DEPTH: Bytes = Bytes(MAX_PACKETS as u64 * MAX_FRAME as u64);
 
 /// An amount of queue, up to [`MAX_PACKETS`]: `65pkt`, `65 packets`, `36KB`.

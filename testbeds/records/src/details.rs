@@ -85,6 +85,7 @@ impl Details {
     };
 
     /// Adds those of another node.
+    #[doc(hidden)]
     pub fn append(&mut self, mut other: Self) {
         self.queues.append(&mut other.queues);
         self.host_series.append(&mut other.host_series);

@@ -13,6 +13,7 @@ use super::speculate::Speculation;
 
 /// A question that a policy answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Choice {
     /// Which job goes next?
     Order,
@@ -29,8 +30,8 @@ pub enum Choice {
 }
 
 impl Choice {
-    /// All six.
-    pub const ALL: [Self; 6] = [
+    /// All of them.
+    pub const ALL: &[Self] = &[
         Self::Order,
         Self::Place,
         Self::Dispatch,

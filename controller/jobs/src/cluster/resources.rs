@@ -39,7 +39,7 @@ impl Resources {
     }
 
     /// Each resource as a fraction of `whole`'s, or 0 where `whole` has none.
-    pub fn fractions_of(self, whole: Self) -> [f64; 2] {
+    pub(crate) fn fractions_of(self, whole: Self) -> [f64; 2] {
         [(self.slots, whole.slots), (self.memory.0, whole.memory.0)]
             .map(|(part, whole)| part as f64 / whole.max(1) as f64)
     }

@@ -7,6 +7,7 @@ mod blocks;
 mod cornet;
 mod exchange;
 mod executor;
+#[doc(hidden)]
 pub mod goal;
 mod graph;
 mod ideal;
@@ -38,6 +39,7 @@ pub enum Pattern {
     /// The last ranks are servers, and the others workers.
     ParameterServer(ParameterServer),
     /// A graph that is written out.
+    #[doc(hidden)]
     Goal(Arc<Goal>),
     /// Rank 0 broadcasts to the others.
     Cornet(Cornet),

@@ -60,6 +60,7 @@ pub(super) fn bssi(loads: &[Vec<Load>], capacities: &[f64]) -> (Vec<usize>, f64)
 
 /// A sum of completion times that no schedule can beat. Only the hosts' links count, so it holds
 /// for any network and any choice of paths.
+#[doc(hidden)]
 pub struct LowerBound {
     fabric: Fabric,
     policy: Option<Policy>,

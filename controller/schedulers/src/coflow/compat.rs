@@ -57,6 +57,7 @@ impl Policy {
 
     /// What it comes to where senders cannot compress.
     #[must_use]
+    #[doc(hidden)]
     pub fn without_compression(self) -> Self {
         match self.compresses() {
             true => varys::VARYS.configure(self.configured().values()),

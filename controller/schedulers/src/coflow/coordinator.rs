@@ -22,6 +22,7 @@ impl Coordinator {
     }
 
     /// A coordinator for the links of `paths`. `seed` seeds the scheduler's random choices.
+    #[doc(hidden)]
     pub fn with_paths(policy: Policy, paths: Paths, seed: u64) -> Self {
         let policy = policy.configured();
         Self {
@@ -34,11 +35,13 @@ impl Coordinator {
     }
 
     /// Where flows find their paths.
+    #[doc(hidden)]
     pub fn paths(&self) -> &Paths {
         &self.fabric.paths
     }
 
     /// As [`Coordinator::paths`], to ask for a path.
+    #[doc(hidden)]
     pub fn paths_mut(&mut self) -> &mut Paths {
         &mut self.fabric.paths
     }
@@ -74,6 +77,7 @@ impl Coordinator {
     }
 
     /// Gives each flow the path that `path` finds for it, as after a change of routes.
+    #[doc(hidden)]
     pub fn reroute(&mut self, mut path: impl FnMut(&mut Paths, &Demand) -> PathId) {
         for flow in self.coflows.iter_mut().flat_map(|coflow| &mut coflow.flows) {
             flow.path = path(&mut self.fabric.paths, flow);
@@ -133,6 +137,7 @@ impl Coordinator {
     /// The flows that end on the way go into `ended`, each with its end. The end of a coflow brings
     /// a decision at once. That of a flow may wait as long as it would take to carry the share
     /// `overrun` of the flow again.
+    #[doc(hidden)]
     pub fn advance(
         &mut self,
         now: Time,

@@ -96,6 +96,7 @@ pub struct Demand {
     /// Its hosts' links: host `n` sends by link `2n`, and receives by `2n + 1`.
     pub links: [u16; 2],
     /// Its way between their switches, from the coordinator's [`Paths`]. A scheduler may change it.
+    #[doc(hidden)]
     pub path: PathId,
     /// All that it has to send.
     pub size: f64,

@@ -15,6 +15,7 @@ const MAX_CHOICES: usize = 256;
 
 /// Names a path in its [`Paths`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[doc(hidden)]
 pub struct PathId(u32);
 
 impl PathId {
@@ -30,6 +31,7 @@ impl PathId {
 /// A link between two switches, as a flow uses it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Hop {
     /// Its position in [`Paths::capacities`].
     pub link: u16,
@@ -50,6 +52,7 @@ struct NextLinks {
 /// Host `n` sends by link `2n` and receives by `2n + 1`. The links between switches follow, and a
 /// path lists only those.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Paths {
     capacities: Vec<f64>,
     /// Each host's switch.

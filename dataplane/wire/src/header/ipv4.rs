@@ -340,6 +340,7 @@ impl<'a> Datagram<'a> {
 
     /// Its [flow](Self::flow_hash), and its shim, which is empty if it has none.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn flow_and_shim(&self, seed: u64) -> (u64, &[u8]) {
         let parts = self.segment_at().map(|at| self.payload.split_at(at));
         let (shim, segment) = parts.unwrap_or_default();

@@ -54,6 +54,7 @@ pub fn parse_past_tags(
 /// What [`parse`] finds in the usual frame: IPv4 without options or tags. Every offset in it is a
 /// constant. Any other frame gives `None`.
 #[inline(always)]
+#[doc(hidden)]
 pub fn parse_usual(bytes: &mut [u8], size: usize) -> Option<Datagram<'_>> {
     let (ip, rest) = untagged_ipv4(bytes)?;
     Datagram::without_options(ip, rest, Ethernet::LEN, size)
@@ -70,6 +71,7 @@ fn untagged_ipv4(bytes: &mut [u8]) -> Option<(&mut Ipv4, &mut [u8])> {
 
 /// The IPv4 header of a frame that [`parse_past_tags`] has accepted, found without its checks.
 #[inline(always)]
+#[doc(hidden)]
 pub fn ipv4_past_tags(bytes: &mut [u8]) -> Option<&mut Ipv4> {
     match untagged_ipv4(bytes).is_some() {
         true => Some(untagged_ipv4(bytes)?.0),

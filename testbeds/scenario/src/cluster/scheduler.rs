@@ -16,7 +16,7 @@ pub(super) fn read(table: &mut Table, registry: &Registry) -> Result<(String, Po
     table.allow(&[keys::JOBS, &registry.keys("jobs")])?;
     let preset = preset(table, registry)?;
     let (mut name, mut policies) = (preset.as_ref().name.to_owned(), preset.policies());
-    for choice in cluster::Choice::ALL {
+    for &choice in cluster::Choice::ALL {
         let Some(policy) = policy(table, registry, choice)? else {
             continue;
         };

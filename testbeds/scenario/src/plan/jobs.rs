@@ -56,12 +56,13 @@ impl Plan {
     }
 
     /// The position in [`Plan::transports`] of what carries the transfers of `job`.
+    #[doc(hidden)]
     pub fn transport_of_job(&self, job: JobId) -> u8 {
         self.jobs_of(job).transport
     }
 
     /// Whether it has jobs whose tasks run on machines.
-    pub fn has_cluster(&self) -> bool {
+    pub(crate) fn has_cluster(&self) -> bool {
         self.jobs
             .iter()
             .any(|entry| matches!(entry.work, Work::Cluster(_)))

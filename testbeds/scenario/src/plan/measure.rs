@@ -44,6 +44,7 @@ impl Measure {
     }
 
     /// How many of a plan's `flows` have one.
+    #[doc(hidden)]
     pub fn traced_among(&self, flows: usize) -> usize {
         let present = |ids: &RangeInclusive<usize>| (*ids.start()..flows.min(ids.end() + 1)).len();
         self.flow_series.iter().map(present).sum()
@@ -75,6 +76,7 @@ impl Plan {
     }
 
     /// How long `flow` runs at least: until it stops, or for its bytes at its hosts' rate.
+    #[doc(hidden)]
     pub fn least_time_of(&self, flow: &PlannedFlow) -> Span {
         let rate = |host| self.topology.uplink(host).rate;
         let end = self.duration.map_or(Time::NEVER, Time::at);
@@ -86,6 +88,7 @@ impl Plan {
     }
 
     /// A low estimate of the time for which the network has traffic.
+    #[doc(hidden)]
     pub fn least_busy_time(&self) -> Span {
         let mut lives = Vec::new();
         let mut receiving = vec![Span::ZERO; self.topology.hosts().len()];

@@ -30,6 +30,7 @@ impl Trigger {
 
 /// Follows the triggers of a plan through a run.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Triggers<'p> {
     plan: &'p Plan,
     lag: Span,

@@ -127,6 +127,7 @@ impl Plugin {
                 Choice::Speculate => "job speculation rule",
                 Choice::Plan => "job plan",
                 Choice::Data => "job data rule",
+                _ => "job policy",
             },
             Self::Machines(_) => "machine model",
         }
@@ -178,6 +179,7 @@ impl Registry {
     }
 
     /// The allocator or program that `protocol` needs in every switch.
+    #[doc(hidden)]
     pub fn switch_part(&self, protocol: &Protocol) -> Option<Plugin> {
         let name = protocol.profile().switch_part?;
         self.all().find(|plugin| {
@@ -187,6 +189,7 @@ impl Registry {
     }
 
     /// The queue that `protocol` expects.
+    #[doc(hidden)]
     pub fn queue_for(&self, protocol: &Protocol) -> Option<&'static QueueType> {
         let name = protocol.profile().queue?;
         self.queues().find(|queue| queue.as_ref().name == name)

@@ -120,6 +120,7 @@ impl Registry {
     }
 
     /// The values that `assignments`, each a `KEY=VALUE`, give the parameters of `plugins`.
+    #[doc(hidden)]
     pub fn values(plugins: &[Plugin], assignments: &[String]) -> Result<Values, Invalid> {
         let specs = Vec::from_iter(plugins.iter().flat_map(|one| one.about().parameters()));
         let mut values = Vec::new();

@@ -9,6 +9,7 @@ use super::{Plugin, Registry};
 
 /// The queue, allocator and programs of a switch. [`Registry::switch_parts`] chooses them.
 #[derive(Clone, Debug, Default)]
+#[doc(hidden)]
 pub struct SwitchParts {
     queue: Option<&'static QueueType>,
     allocator: Option<&'static AllocatorType>,
@@ -23,6 +24,7 @@ pub(crate) fn is_pfc(name: &str) -> bool {
 impl Registry {
     /// What `protocols` need of a switch, and then what was `asked` for. A queue or an allocator
     /// that was asked for replaces theirs.
+    #[doc(hidden)]
     pub fn switch_parts(
         &self,
         protocols: &[&Protocol],
@@ -53,6 +55,7 @@ impl Registry {
     }
 
     /// Why PFC cannot serve these `protocols` on ports with the `queues` of these names, if it cannot.
+    #[doc(hidden)]
     pub fn pfc_conflict(&self, protocols: &[&Protocol], queues: &[&str]) -> Option<String> {
         let has_its_queue =
             |one: &&Protocol| (one.profile().queue).is_some_and(|queue| queues.contains(&queue));

@@ -32,7 +32,7 @@ use super::spec::ClusterSpec;
 use crate::log::{AttemptRecord, Locality};
 
 /// A task that policies have killed this often is spared, so that no two can kill it for ever.
-pub const MAX_KILLS: u8 = 3;
+pub(crate) const MAX_KILLS: u8 = 3;
 
 /// The machines, jobs and files of a run.
 #[derive(Debug)]
@@ -77,7 +77,7 @@ pub struct State {
     /// The files.
     pub files: Files,
     /// How often a stage has become ready.
-    pub releases: u64,
+    pub(crate) releases: u64,
     /// Grows with every change that could let a task start.
     pub version: u64,
     /// The machine after that of the last claim. Searches begin here, to spread tasks.

@@ -15,7 +15,7 @@ use crate::cluster::{Choice, MODEL, POLICIES, PRESETS, QueueSpec, model, specula
 
 fn combinations() -> Vec<Policies> {
     let mut all = vec![Policies::default()];
-    for choice in Choice::ALL {
+    for &choice in Choice::ALL {
         let values = POLICIES.iter().filter(|policy| policy.choice() == choice);
         let with = values.flat_map(|policy| all.iter().map(|others| others.with(policy)));
         let without = all.iter().copied().filter(|_| choice.is_optional());
