@@ -42,6 +42,7 @@ mod release;
 mod report;
 mod run;
 mod search;
+mod slurm;
 mod soak;
 mod sockets;
 mod spread;
