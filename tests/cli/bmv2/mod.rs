@@ -1,6 +1,7 @@
 //! The P4 programs on BMv2. What needs `simple_switch` or p4c is skipped unless that is on PATH;
 //! the rest works from exchanges in `recorded/`, which `WEIR_RECORD=1` renews.
 
+mod assignment;
 mod builds;
 mod case;
 mod control;
