@@ -60,7 +60,7 @@ pub fn compile(source: &Path) -> Result<Compiled, Error> {
     let output = output.map_err(Error::NoCompiler)?;
     let name = source.file_name().unwrap_or_default().to_string_lossy();
     let messages = String::from_utf8_lossy(&output.stderr);
-    let messages = messages.trim_end().replace("main.p4", &name);
+    let messages = for_the_author(&messages).replace("main.p4", &name);
     let messages = messages.replace("beside/", "").replace("built-in/", "");
     let read = |name| fs::read_to_string(folder.path().join(name)).ok();
     let json = read("out.json").and_then(|json| serde_json::from_str::<Value>(&json).ok());
@@ -76,6 +76,29 @@ pub fn compile(source: &Path) -> Result<Compiled, Error> {
         p4info,
         warnings: messages,
     })
+}
+
+/// p4c's `messages`, without those that the program's author can do nothing about: parts of our
+/// includes that it leaves unused, and the name that we give the P4Info.
+fn for_the_author(messages: &str) -> String {
+    let lines = Vec::from_iter(messages.trim_end().lines());
+    let (mut rest, mut kept) = (&lines[..], Vec::new());
+    while let [line, after @ ..] = rest {
+        let is_unused = line.contains("[--Wwarn=unused]") || line.contains("[--Winfo=removed]");
+        rest = match after {
+            [_source, marks, after @ ..]
+                if is_unused && line.starts_with("built-in/") && marks.ends_with('^') =>
+            {
+                after
+            }
+            _ if line.contains(".txt format is being deprecated") => after,
+            _ => {
+                kept.push(*line);
+                after
+            }
+        };
+    }
+    kept.join("\n")
 }
 
 /// A folder with the source as `main.p4`, a link to the folder that it came from, and our includes.
@@ -107,6 +130,16 @@ fn remove_sources(json: &mut Value) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_authors_own_unused_names_are_reported() {
+        let unused = |file| format!("{file}(1): [--Wwarn=unused] warning: 'A'\nbit A;\n    ^\n");
+        let error = "built-in/include/queue.p4(8): [--Werror=duplicate] error: A\nbit A;\n    ^";
+        let deprecated = "[--Wwarn=deprecated] warning: .txt format is being deprecated; use\n";
+        let (ours, own) = (unused("built-in/include/queue.p4"), unused("main.p4"));
+        let messages = format!("{ours}{own}{ours}{deprecated}{error}\n");
+        assert_eq!(for_the_author(&messages), own + error);
+    }
 
     #[test]
     fn every_include_is_embedded() {
