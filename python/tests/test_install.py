@@ -61,6 +61,11 @@ def test_a_fresh_installation_gives_the_flows_of_the_command(source, tmp_path):
     pip = [sys.executable, "-m", "pip", "--python", programs / "python"]
     call(*pip, "install", "--no-compile", *what, env=os.environ | environment)
 
+    # The module holds Chart.js and a font, whose licences must go with every copy.
+    (licences,) = tmp_path.glob("venv/lib/*/site-packages/weir-*.dist-info/licenses")
+    for file in [*ROOT.glob("LICENSE-*"), *ROOT.glob("testbeds/report/LICENSE-*")]:
+        assert (licences / file.name).read_text() == file.read_text()
+
     shutil.copy(INCAST, ".")
     run = ["run", "incast.toml", *SHORT_FLAGS, "--out"]
     call(*RUST, *run, "rust")
