@@ -1,6 +1,7 @@
 """Congestion controls in Python."""
 
 import json
+import re
 import runpy
 import struct
 from pathlib import Path
@@ -146,6 +147,69 @@ def test_the_rarer_hooks_are_called(like, hooks):
     sender = variant(profile=weir.Profile(like=like), **{hook: noting(hook) for hook in hooks})
     run(sender, long_flows("10ms"), {"topology.loss": 0.02})
     assert heard == hooks
+
+
+def test_a_loss_that_was_only_reordering_is_undone():
+    class Reno(weir.Sender):
+        name = "my-reno"
+        profile = weir.Profile(rack=True)
+        undone = 0
+
+        def __init__(self, transport, path):
+            self.window = weir.Window(transport, path)
+
+        def command(self):
+            return self.window.command()
+
+        def on_ack(self, flow, ack):
+            self.window.grow(ack)
+
+        def on_congestion(self, flow, cause):
+            self.window.back_off(cause)
+
+        def on_undo(self, flow):
+            Reno.undone += 1
+            self.window.undo()
+
+    changes = {"transport.rack": True, "topology.reorder": 0.02, "topology.reorder_delay": "500us"}
+    assert_is_the_built_in(Reno, "reno", long_flows(), changes)
+    assert Reno.undone > 0
+
+
+# Two hosts, and between them Linux as a router that passes packets of up to 1,400 B.
+NARROW_PATH = """
+for side in 0 1; do
+    ip link add host$side type veth peer name router$side
+    ip link set host$side up
+    ip link set router$side up
+    ip address add 10.9.$side.1/24 dev router$side
+    echo 1 >/proc/sys/net/ipv4/conf/router$side/forwarding
+done
+ip link set router1 mtu 1400
+"$@" host --port packet:host1 --address 10.9.1.2/24 --gateway 10.9.1.1 serve 9 &
+"$@" host --port packet:host0 --address 10.9.0.2/24 --gateway 10.9.0.1 \\
+    --plugin mine.py --transport mine send 10.9.1.2:9 --bytes 100KB
+"""
+
+
+@pytest.mark.parametrize("stays", [True, False])
+def test_a_sender_hears_of_a_narrow_path_and_stays_or_is_replaced(stays):
+    Path("mine.py").write_text(
+        "import weir\n"
+        "class Mine(weir.Sender):\n"
+        "    name = 'mine'\n"
+        "    def __init__(self, transport, path): print('hook: new', path.mss)\n"
+        "    def command(self): return weir.Command.window(10000)\n"
+        "    def on_congestion(self, flow, cause): pass\n"
+        "    def on_path_change(self, path):\n"
+        "        print('hook: changed', path.mss)\n"
+        f"        return {stays}\n"
+    )
+    # The server ends with the namespace of processes.
+    apart = "unshare --map-root-user --net --pid --fork --kill-child".split()
+    told = call(*apart, "sh", "-ec", NARROW_PATH, "sh", *PYTHON).stderr
+    heard = re.findall("hook: (.*)", told)
+    assert heard[-3 + stays :] == ["new 1448", "changed 1348", "new 1348"][: 3 - stays]
 
 
 def test_timers_fire_on_time_and_parameters_have_their_types():
