@@ -148,6 +148,13 @@ def test_a_sweep_is_that_of_the_command_with_keys_as_numbers():
     assert last.report.path.exists()
 
 
+def test_varied_flags_are_booleans_and_ranges_of_hosts_are_counted():
+    vary = {"transport.ecn": [False, True], "traffic.0.from": ["h1..h2", "h2..h4"]}
+    runs = weir.sweep(long_flows("1ms", transport={"kind": "reno"}), vary).runs
+    assert list(runs["traffic.0.from_hosts"]) == [2, 3, 2, 3]
+    assert list(runs[runs["transport.ecn"]].index) == [2, 3]
+
+
 def test_a_dict_in_a_sweep_finds_files_from_the_working_directory():
     Path("flows.csv").write_text("src,dst,bytes,start_ns\nh1,h0,1000,0\n")
     vary = {"topology.rate": ["1Gbps", "10G"], "transport.gain": np.arange(0.1, 0.35, 0.1)}

@@ -80,6 +80,9 @@ def with_keys(file: Path, keys: list[str]) -> pd.DataFrame:
     """A sweep's sheet. A key whose values have a unit gets a second column, of plain numbers."""
     frame = sheet(file, keys)
     for key in keys:
+        if frame[key].isin(["true", "false"]).all():
+            frame[key] = frame[key] == "true"
+            continue
         # The `G` of `10G` is the prefix of whatever unit the key takes.
         implied = "bps" if key.endswith("rate") else ""
         amounts = {value: amount(value, implied) for value in frame[key].dropna()}
@@ -96,6 +99,8 @@ def with_keys(file: Path, keys: list[str]) -> pd.DataFrame:
 
 def amount(text: str, implied: str) -> tuple[float, str] | None:
     """A value as a number and its unit, which may be empty."""
+    if match := re.fullmatch(r"h(\d+)\.\.h(\d+)", text):
+        return int(match[2]) - int(match[1]) + 1, "hosts"
     if match := re.fullmatch(
         r"(-?\d+)|(-?[\d.]+(?:e[+-]?\d+)?) ?(%?)|(\d+) ?(?:pkts?|packets?)", text
     ):
