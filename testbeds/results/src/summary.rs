@@ -418,6 +418,7 @@ impl Summary {
     }
 
     /// The ends of the measured time, in nanoseconds.
+    #[doc(hidden)]
     pub fn measured_time(&self) -> (f64, f64) {
         let whole = (self.warmup_ns.min(self.duration_ns), self.duration_ns);
         let measured = self.measured.as_ref();
