@@ -2,6 +2,7 @@
 
 mod explore;
 mod figures;
+mod reading;
 
 use serde_json::{Value, json};
 

@@ -3,7 +3,7 @@
 use weir_results::Summary;
 use weir_results::internal::shown;
 use weir_results::summary::Look;
-use weir_scenario::Registry;
+use weir_scenario::{Plugin, Registry};
 
 /// Those that are built in, and then those that some runs brought with them.
 #[derive(Clone)]
@@ -26,12 +26,15 @@ impl Looks {
         Some((position, &self.0[position].1))
     }
 
-    /// A transport's name as its authors write it, or any other value as it is.
+    /// A transport's or a scheduler's name as its authors write it, or any other value as it is.
     pub(crate) fn title(&self, value: &str) -> String {
         match value {
             "hedera" => "Hedera".to_owned(),
             "ecmp" => "ECMP".to_owned(),
-            _ => shown(self.find(value).map_or(value, |(_, look)| &look.title)),
+            _ => match self.find(value) {
+                Some((_, look)) => shown(&look.title),
+                None => shown(job_scheduler(value).unwrap_or(value)),
+            },
         }
     }
 
@@ -39,4 +42,11 @@ impl Looks {
     pub(crate) fn titles(&self, names: &[String]) -> String {
         Vec::from_iter(names.iter().map(|name| self.title(name))).join(" + ")
     }
+}
+
+/// The title of the job scheduler called `name`.
+fn job_scheduler(name: &str) -> Option<&'static str> {
+    let is_named =
+        |one: &Plugin| matches!(one, Plugin::JobScheduler(_)) && one.about().name == name;
+    Some(Registry::new().all().find(is_named)?.about().title)
 }

@@ -94,19 +94,17 @@ fn size_axis() -> Axis {
 
 /// Mean and 99th-percentile slowdown by size.
 pub(crate) fn slowdowns(runs: &[Detail]) -> [Option<Chart>; 2] {
-    let chart = |name, title, statistic: fn(Spread) -> f64| {
-        let y = Axis::new("Slowdown", Unit::Ratio, Scale::Log);
-        let mut chart = Chart::new(name, title, size_axis(), y);
+    let chart = |name, label, statistic: fn(Spread) -> f64| {
+        let y = Axis::new(label, Unit::Ratio, Scale::Log);
+        let mut chart = Chart::new(name, format!("{label} by size"), size_axis(), y);
         for run in runs {
             let points = by_size(run, |flow| Some(flow.fct_ns? / flow.ideal_ns?), statistic);
             chart.add(&run.label, run.pen, Mark::Curve, points);
         }
         chart
     };
-    let mean = chart("mean-by-size", "Mean slowdown by size", |spread| {
-        spread.mean
-    });
-    let tail = chart("p99-by-size", "p99 slowdown by size", |spread| spread.p99);
+    let mean = chart("mean-by-size", "Mean slowdown", |spread| spread.mean);
+    let tail = chart("p99-by-size", "p99 slowdown", |spread| spread.p99);
     [
         mean.captioned("Completion time over that on an idle network; 1 is ideal."),
         tail.captioned("Where a size has under 100 flows, this is the slowest of them."),

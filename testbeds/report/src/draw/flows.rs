@@ -121,9 +121,11 @@ fn levels(run: &Detail, lanes: &Lanes, slices: usize, note: &str) -> Option<Char
         Axis::linear(what, unit),
     );
     for (first, flows) in lanes {
-        match lanes.len() {
-            1 => chart.title = format!("{what} of flow {first}, {}", run.route(*first)),
-            _ => chart.lanes.push(run.route(*first)),
+        let route = run.route(*first);
+        match (lanes.len(), flows.len()) {
+            (1, _) => chart.title = format!("{what} of flow {first}, {route}"),
+            (_, 1) => chart.lanes.push(format!("{first} {route}")),
+            _ => chart.lanes.push(route),
         }
         let (transport, pen) = run.transport(*first);
         let level = |sample: &FlowSample| Some((sample.time_ns, level(sample)?));
@@ -214,7 +216,7 @@ pub(crate) fn shares(run: &Detail) -> Option<Chart> {
             [_] => format!("{id} {}", run.route(id)),
             _ => format!("{id} {}, {}", run.route(id), run.transport(id).0),
         };
-        chart.add(&name, Pen::nth(place), Mark::Band, band);
+        chart.add(&name, Pen::for_area(place), Mark::Band, band);
     }
     let which = match run.traces.len() < run.flows.len() {
         true => "Only the flows with a series, the first at the bottom",

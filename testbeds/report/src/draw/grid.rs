@@ -39,11 +39,12 @@ impl Columns {
     }
 
     /// Draws `rows`, each at its y, with a series for each shade from nothing up to `most`.
+    /// A figure has no title, so their names say `what` is shaded.
     pub(super) fn shade(
         self,
         chart: &mut Chart,
         rows: impl IntoIterator<Item = (f64, Means)>,
-        (most, unit): (f64, Unit),
+        (what, most, unit): (&str, f64, Unit),
         pen: Pen,
     ) {
         let shade = |mean: f64| ((mean / most * SHADES as f64 - 1e-9).ceil() as usize).min(SHADES);
@@ -58,7 +59,8 @@ impl Columns {
         }
         for (shade, stretches) in stretches.into_iter().enumerate().skip(1) {
             let share = shade as f64 / SHADES as f64;
-            let name = format!("≤ {}", unit.show(most * share).replace(".0%", "%"));
+            let limit = unit.show(most * share).replace(".0%", "%");
+            let name = format!("≤ {limit} {what}");
             chart.add(
                 &name,
                 pen.faded(share * share.sqrt()),

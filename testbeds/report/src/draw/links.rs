@@ -28,7 +28,7 @@ pub(crate) fn utilization(run: &Detail) -> Option<Chart> {
     let is_loaded = |row: &&(Endpoint, Means)| row.1.iter().any(|&mean| mean > LOADED);
     let loaded = rows.iter().filter(is_loaded).count();
     let caption = "The share of the time for which each switch port was sending.";
-    map(run, ("links", "Load on the links"), &rows, caption).filter(|_| loaded > 1)
+    map(run, ("links", "Load on the links", "busy"), &rows, caption).filter(|_| loaded > 1)
 }
 
 /// For how much of the time each port held its peer paused.
@@ -51,13 +51,18 @@ pub(crate) fn pauses(run: &Detail) -> Option<Chart> {
     });
     let caption =
         "The share of the time for which each port held its peer paused: s0:h1 pauses h1.";
-    map(run, ("pauses", "Pauses"), &Vec::from_iter(pausing), caption)
+    map(
+        run,
+        ("pauses", "Pauses", "paused"),
+        &Vec::from_iter(pausing),
+        caption,
+    )
 }
 
 /// The darkest of `rows`, in order of port.
 fn map(
     run: &Detail,
-    (name, title): (&str, &str),
+    (name, title, what): (&str, &str, &str),
     rows: &[(Endpoint, Means)],
     caption: &str,
 ) -> Option<Chart> {
@@ -71,7 +76,7 @@ fn map(
     let mut chart = run.chart(name, title, run.time_axis(), y).with_rows(names);
     chart.stretch_height = 0.9;
     let numbered = (1..).map(f64::from).zip(shown.iter().map(|row| row.1));
-    Columns::of(run).shade(&mut chart, numbered, (1.0, Unit::Share), run.pen);
+    Columns::of(run).shade(&mut chart, numbered, (what, 1.0, Unit::Share), run.pen);
     chart.captioned(match rows.len() > MAX_PORTS {
         true => format!(
             "{caption} The top {MAX_PORTS} of {}.",

@@ -107,7 +107,7 @@ fn grid(mut chart: Chart, run: &Detail, machines: Range<usize>) -> Option<Chart>
     let middle = |row: usize| (machines.start + row * group) as f64 + (members(row) - 1.0) / 2.0;
     chart.stretch_height = group as f64;
     let rows = (0..).map(middle).zip(rows);
-    columns.shade(&mut chart, rows, (most, Unit::Ratio), run.pen);
+    columns.shade(&mut chart, rows, ("running", most, Unit::Ratio), run.pen);
     chart.captioned(format!(
         "The mean number of attempts that ran on a machine. A row is {}.",
         counted(group, "machine")

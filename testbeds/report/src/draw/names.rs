@@ -1,7 +1,6 @@
 //! Keys and their values, as a page calls them.
 
-use weir_results::internal::counted;
-use weir_results::internal::{FOLDER_KEY, shown};
+use weir_results::internal::{FOLDER_KEY, counted, shown};
 
 use crate::looks::Looks;
 
@@ -45,7 +44,8 @@ pub(crate) fn setting(looks: &Looks, name: &str, text: &str) -> String {
         ("transport" | "transport.kind" | "controller.scheduler" | FOLDER_KEY, ..) => {
             looks.title(text)
         }
-        ("jobs.scheduler" | "jobs.order" | "traffic.0.algorithm", ..) => shown(text),
+        ("jobs.scheduler" | "jobs.order", ..) => looks.title(text),
+        ("traffic.0.algorithm", ..) => shown(text),
         _ => format!("{} {}", key(name), looks.title(text)),
     }
 }

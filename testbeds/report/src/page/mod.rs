@@ -116,7 +116,9 @@ impl Page {
                 .map(StoredRun::summary)
         };
         let problems: Vec<String> = comparisons().flat_map(Comparison::problems).collect();
-        let warnings: Vec<String> = comparisons().flat_map(Comparison::warnings).collect();
+        // A section with a heading shows its own, after the words that may explain them.
+        let headless = sections.iter().filter(|one| one.heading.is_empty());
+        let warnings = Vec::from_iter(headless.flat_map(|one| one.comparison.warnings()));
         let mut figures = Figures::default();
         let body = html! {
             (parts::verdict(runs(), "", &problems, &warnings))
@@ -165,6 +167,7 @@ fn section(figures: &mut Figures, section: &Section) -> Result<Markup, Error> {
         section {
             @if !section.heading.is_empty() { h2 id=(section.name) { (section.heading) } }
             (parts::paragraphs(section.text))
+            @if !section.heading.is_empty() { (parts::warnings(&comparison.warnings())) }
             @if let Some(limits) = tables::limits(comparison, &arrangement.looks) { (limits) }
             @if section.figures { (figures.grid(section.name, arrangement.charts())) }
             (tables::cells(comparison, &arrangement.looks, !section.figures))

@@ -45,8 +45,12 @@ pub(super) fn verdict<'a>(
     html! {
         p.verdict { strong class=(class) { (verdict) } " " (notes) }
         @for problem in problems { p.problem { (problem) } }
-        @for warning in warnings { p.warning { (warning) } }
+        (self::warnings(warnings))
     }
+}
+
+pub(super) fn warnings(warnings: &[String]) -> Markup {
+    html! { @for warning in warnings { p.warning { (warning) } } }
 }
 
 /// Text in which blank lines end paragraphs, and backticks enclose code.
@@ -143,7 +147,7 @@ pub(super) fn tiles_of_comparison(comparison: &Comparison) -> Markup {
         (subheading(first.label(), &common))
         (tiles(featured.into_iter().map(tile)))
         @if let Some(time) = run.and_then(measured) {
-            p.note { "Measured for " (time) ". Charts over time shade the rest." }
+            p.note { "Measured for " (time) ". Charts of queues and goodput shade the rest." }
         }
     }
 }

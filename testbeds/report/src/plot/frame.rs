@@ -37,7 +37,9 @@ impl<'a> Frame<'a> {
             height: 0.0,
             items: Vec::new(),
         };
-        let ((x, y), top) = (chart.rulers(), legend(chart, &mut scene) + 6.0);
+        // A rule at the top edge has its name above it.
+        let headroom = if chart.rules.is_empty() { 6.0 } else { 11.0 };
+        let ((x, y), top) = (chart.rulers(), legend(chart, &mut scene) + headroom);
         let height = match (chart.lanes.len(), chart.rows.len()) {
             (0, 0) => 112.0,
             (0, rows) => (LINE * rows as f64).clamp(60.0, 216.0),
@@ -129,14 +131,18 @@ impl<'a> Frame<'a> {
             }
             scene.write(name, (self.left - 4.0, y + 2.5), SMALL, Anchor::End);
         }
+        let label = fitted(&self.y.label, LABEL, self.bottom - self.top + 12.0);
+        let at = (MARGIN + 6.5, f64::midpoint(self.top, self.bottom));
+        scene.write_upwards(&label, at, LABEL);
+    }
+
+    /// Draws the lines of the axes, which filled shapes would cover if they came first.
+    pub(super) fn spines(&self, scene: &mut Scene) {
         for lane in 0..self.chart.lanes.len().max(1) {
             let (top, bottom) = self.edges(lane);
             let corners = [(self.left, top), (self.left, bottom), (self.right, bottom)];
             scene.stroke(vec![corners.to_vec()], AXIS);
         }
-        let label = fitted(&self.y.label, LABEL, self.bottom - self.top + 12.0);
-        let at = (MARGIN + 6.5, f64::midpoint(self.top, self.bottom));
-        scene.write_upwards(&label, at, LABEL);
     }
 
     /// Shades the time before and after the measured time.
@@ -158,7 +164,8 @@ impl<'a> Frame<'a> {
         // Bands cover the shading.
         if self.chart.series.iter().any(|one| one.mark == Mark::Band) {
             let edges = self.chart.measured.into_iter().flat_map(<[f64; 2]>::from);
-            for x in edges.map(|x| self.across(x)) {
+            let edges = edges.map(|x| self.across(x));
+            for x in edges.filter(|&x| self.left < x && x < self.right) {
                 scene.line((x, self.top), (x, self.bottom), Stroke { dashes, ..AXIS });
             }
         }
@@ -171,7 +178,7 @@ impl<'a> Frame<'a> {
             }
             let crowding = taken.filter(|other| (other.1 - y).abs() < LINE);
             let right = crowding.map_or(self.right, |other| other.0 - 6.0);
-            let (left, base) = (right - width(&name, SMALL), (y - 4.0).max(self.top + 1.0));
+            let (left, base) = (right - width(&name, SMALL), y.max(self.top) - 4.0);
             let ground = rectangle((left - 1.0, base - 6.0), (right + 1.0, base + 1.5));
             scene.fill(vec![ground], Rgb::WHITE);
             scene.write(&name, (right, base), SMALL, Anchor::End);

@@ -19,6 +19,7 @@ pub(super) fn figure(chart: &Chart) -> Scene {
             frame.series(&mut scene, series, style);
         }
     }
+    frame.spines(&mut scene);
     frame.rules(&mut scene);
     scene
 }

@@ -128,6 +128,11 @@ impl Pen {
         Self::solid(rgb, shape)
     }
 
+    /// The same for filled areas, which cannot differ by dashes: paler once the palette runs out.
+    pub(crate) fn for_area(n: usize) -> Self {
+        Self::nth(n).faded(if n < PALETTE.len() { 1.0 } else { 0.35 })
+    }
+
     /// The pen of a run with these transports, or with this scheduler.
     pub(crate) fn of(looks: &Looks, transports: &[impl AsRef<str>]) -> Self {
         let known = match transports {
@@ -157,7 +162,8 @@ impl Pen {
     /// The others take unused colours of the palette, and dashes once those run out.
     pub(crate) fn distinguish(pens: &[Self]) -> Vec<Self> {
         let mut order = Vec::from_iter(0..pens.len());
-        order.sort_by_key(|&place| !pens[place].is_of_palette());
+        // By colour and not by place, so that the same one stays in every chart of a page.
+        order.sort_by_key(|&place| (!pens[place].is_of_palette(), pens[place].rgb));
         let mut kept: Vec<Option<Self>> = vec![None; pens.len()];
         let is_free =
             |kept: &[Option<Self>], pen: &Self| !kept.iter().flatten().any(|k| k.is_like(pen));
@@ -210,5 +216,13 @@ mod tests {
         let greener = Pen::solid(Some(0x008866), Shape::Up);
         let pens = Pen::distinguish(&[greener, Pen::nth(2)]);
         assert_eq!(pens, [Pen::nth(0), Pen::nth(2)]);
+    }
+
+    #[test]
+    fn which_of_two_like_colours_stays_does_not_depend_on_their_order() {
+        let [a, b] = [0x6699cc, 0x7777dd].map(|rgb| Pen::solid(Some(rgb), Shape::Up));
+        let [one, other] = [[a, b], [b, a]].map(|pens| Pen::distinguish(&pens));
+        assert_ne!(one, [a, b]);
+        assert_eq!(one, [other[1], other[0]]);
     }
 }

@@ -3,8 +3,8 @@
 /** The share of a lane that its data takes. The rest parts it from the lane above. */
 const LANE_FILL = 0.78;
 
-/** Above the data, for the value of a full bar, in pixels. */
-const HEADROOM = 16;
+/** Above the data, for the value of a full bar or the name of a rule, in pixels. */
+const HEADROOM = 18;
 
 /** The style and the turn of each symbol. */
 const POINT_STYLES = {

@@ -40,7 +40,8 @@ function drawPort(links, gauges, port, from, to, large) {
   const angle = (Math.atan2(to.y - from.y, to.x - from.x) * 180) / Math.PI;
   const distance = Math.hypot(to.x - from.x, to.y - from.y);
   const [length, width] = large ? [Math.min(0.6 * distance, 110), 34] : [Math.min(0.45 * distance, 50), 7];
-  const start = large ? 24 : Math.max(16, 0.4 * distance);
+  // A switch is wider than it is high, so a gauge that slants must begin further out.
+  const start = large ? 24 + (18 * Math.abs(to.x - from.x)) / distance : Math.max(16, 0.4 * distance);
   const transform = `translate(${from.x} ${from.y}) rotate(${angle}) translate(${start} 0)`;
   const gauge = add(gauges, "g", { class: "gauge", transform });
   const box = { y: -width / 2, height: width, rx: 2 };
@@ -56,7 +57,7 @@ function drawPort(links, gauges, port, from, to, large) {
   const wordy = large && Math.abs(angle - 90) < 30;
   const [before, after] = wordy ? ["before", "after"] : ["", ""];
   if (k > 0 && large) upright(k, beside - 4, "", "K");
-  const count = large ? upright(length / 2, beside + 10, `count ${before}`, "") : null;
+  const count = large ? upright(wordy ? length / 2 : length, beside + 10, `count ${before}`, "") : null;
   const diamond = upright(Math.max(k, 24), -beside, `marking ${after}`, "◆");
   const cross = upright(6, -beside, `dropping ${after}`, "✕");
   const trim = upright(wordy ? length - 6 : 16, -beside, `trimming ${after}`, "▼");

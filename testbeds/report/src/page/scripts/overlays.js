@@ -58,15 +58,16 @@ function drawInFront(chart, spec) {
       for (const end of [low, high]) if (spec.y.low <= end && end <= spec.y.high) ctx.fillRect(x - 3, down(end) - 0.5, 6, 1);
     });
   });
-  Object.assign(ctx, { textAlign: "right", fillStyle: themed("ink"), lineJoin: "round" });
+  ctx.textAlign = "right";
   let taken = { left: 0, base: -Infinity };
   for (const [name, level] of spec.rules) {
     const isInView = shifted(spec.y, level) <= y.max;
+    ctx.fillStyle = themed("ink");
     for (let x = area.left; isInView && x < area.right; x += 6) ctx.fillRect(x, down(level) - 0.5, 2, 1);
-    const [text, base] = [isInView ? name : `${name} ↑`, Math.max(area.top + 14, down(level) - 6)];
+    const [text, base] = [isInView ? name : `${name} ↑`, down(level) - 6];
     const right = Math.abs(base - taken.base) < 14 ? taken.left - 12 : area.right - 2;
-    Object.assign(ctx, { strokeStyle: themed("paper"), lineWidth: 6 }).strokeText(text, right, base);
-    ctx.fillText(text, right, base);
     taken = { left: right - ctx.measureText(text).width, base };
+    Object.assign(ctx, { fillStyle: themed("paper") }).fillRect(taken.left - 2, base - 11, right - taken.left + 4, 13);
+    Object.assign(ctx, { fillStyle: themed("ink") }).fillText(text, right, base);
   }
 }
