@@ -144,6 +144,23 @@ fn a_phone_keeps_keys_and_names_in_view_and_terms_are_explained() {
 }
 
 #[test]
+fn crowded_values_of_a_sweep_keep_their_labels_apart() {
+    let Some(mut browser) = Browser::start() else {
+        return;
+    };
+    let folder = Folder::with_scenario(&format!("{STAR}{INCAST}"));
+    let sweep = "sweep scenario.toml --metric drops --out out \
+        --vary switch.buffer=10pkt,11pkt,12pkt,30pkt,60pkt";
+    folder.weir(sweep).with_status(0);
+    let _shared = share_cores();
+    browser.open(&folder.path("out/report.html"), 390);
+    let labels = browser.eval(
+        "Chart.getChart(document.querySelector('canvas')).scales.x.ticks.map((tick) => tick.label)",
+    );
+    assert_eq!(labels, json!(["10", "", "", "30", "60"]));
+}
+
+#[test]
 fn a_labs_warnings_stand_in_the_part_that_has_them() {
     let folder = Folder::with_scenario("");
     let lab = "lab lossless --part deadlock --out lab";

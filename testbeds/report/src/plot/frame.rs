@@ -161,8 +161,9 @@ impl<'a> Frame<'a> {
     /// Draws the rules over the data. One that lies above the chart is only named, in its corner.
     pub(super) fn rules(&self, scene: &mut Scene) {
         let dashes = &[1.0, 1.5];
-        // Bands cover the shading.
-        if self.chart.series.iter().any(|one| one.mark == Mark::Band) {
+        // Filled shapes cover the shading.
+        let is_filled = |one: &Series| matches!(one.mark, Mark::Band | Mark::Area);
+        if self.chart.series.iter().any(is_filled) {
             let edges = self.chart.measured.into_iter().flat_map(<[f64; 2]>::from);
             let edges = edges.map(|x| self.across(x));
             for x in edges.filter(|&x| self.left < x && x < self.right) {

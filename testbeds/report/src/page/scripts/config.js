@@ -102,6 +102,21 @@ function scale(axis, ticks) {
   };
 }
 
+/**
+ * Leaves out each label that would touch the one before. Chart.js skips labels by their number, as
+ * if ticks were evenly spaced, which a sweep's values need not be.
+ * @param {any} chart
+ */
+function partLabels({ ctx, scales: { x } }) {
+  let freeFrom = -Infinity;
+  ctx.font = `12px ${Chart.defaults.font.family}`;
+  for (const tick of x.ticks) {
+    const [centre, half] = [x.getPixelForValue(tick.value), ctx.measureText(tick.label).width / 2];
+    if (centre - half < freeFrom) tick.label = "";
+    else freeFrom = centre + half + 4;
+  }
+}
+
 /** Lanes as an axis, with a tick at the middle of each. @type {(spec: Spec) => Axis} */
 function laneAxis({ y, lanes }) {
   const ticks = lanes.map((name, lane) => /** @type {[number, string]} */ ([lanes.length - 1 - lane + LANE_FILL / 2, name]));
@@ -117,7 +132,7 @@ function scales(spec, hidden, range) {
   const isScale = !spec.lanes.length && !spec.rows.length;
   /** @type {any[]} */
   const [x, y] = [
-    scale(spec.x, { autoSkipPadding: 10, ...(spec.x.factor && { maxTicksLimit: 8 }) }),
+    scale(spec.x, spec.x.factor ? { autoSkipPadding: 10, maxTicksLimit: 8 } : { autoSkip: false }),
     scale(spec.lanes.length ? laneAxis(spec) : spec.y, { autoSkipPadding: 0, ...(spec.y.factor && { maxTicksLimit: 7 }) }),
   ];
   x.grid.drawOnChartArea = false;
@@ -152,6 +167,7 @@ function config(spec, hidden, range) {
     plugins: [
       {
         id: "weir",
+        afterLayout: partLabels,
         beforeDatasetsDraw: (/** @type {any} */ chart) => clipped(chart, () => drawBehind(chart, spec, shown)),
         afterDatasetsDraw: (/** @type {any} */ chart) => clipped(chart, () => drawInFront(chart, spec)),
       },

@@ -57,7 +57,7 @@ function drawPort(links, gauges, port, from, to, large) {
   const wordy = large && Math.abs(angle - 90) < 30;
   const [before, after] = wordy ? ["before", "after"] : ["", ""];
   if (k > 0 && large) upright(k, beside - 4, "", "K");
-  const count = large ? upright(wordy ? length / 2 : length, beside + 10, `count ${before}`, "") : null;
+  const count = large ? upright((wordy ? 0.5 : 0.65) * length, beside + 10, `count ${before}`, "") : null;
   const diamond = upright(Math.max(k, 24), -beside, `marking ${after}`, "◆");
   const cross = upright(6, -beside, `dropping ${after}`, "✕");
   const trim = upright(wordy ? length - 6 : 16, -beside, `trimming ${after}`, "▼");
