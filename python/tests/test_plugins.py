@@ -1,8 +1,10 @@
 """Congestion controls in Python."""
 
 import json
+import os
 import re
 import runpy
+import shutil
 import struct
 from pathlib import Path
 
@@ -192,6 +194,7 @@ ip link set router1 mtu 1400
 """
 
 
+@pytest.mark.skipif(not (shutil.which("ip") or os.getenv("CI")), reason="iproute2 is not installed")
 @pytest.mark.parametrize("stays", [True, False])
 def test_a_sender_hears_of_a_narrow_path_and_stays_or_is_replaced(stays):
     Path("mine.py").write_text(
