@@ -4,6 +4,7 @@ import gc
 import html
 import json
 import os
+import pickle
 import signal
 import subprocess
 from datetime import timedelta
@@ -100,6 +101,8 @@ def test_an_error_has_the_message_of_the_command(file, key, value):
         (lambda: weir.run(INCAST, threads=0), "1 or more"),
         (lambda: weir.run(INCAST, set=["seed=1"]), "not a dict"),
         (lambda: weir.sweep(INCAST, {"transport.kind": "reno"}), "no list"),
+        (lambda: weir.sweep(INCAST, ["transport.kind=reno,dctcp"]), "`vary` is not a dict"),
+        (lambda: weir.sweep(INCAST, seeds=[1, 2]), "a whole number"),
         (lambda: weir.sweep(INCAST, metrics=["godput_bps"]), "goodput_bps"),
         (lambda: weir.load("absent"), "no folder"),
         (lambda: weir.load("."), "neither"),
@@ -131,6 +134,24 @@ def test_files_last_as_long_as_their_result_or_are_kept():
     Path("kept/flows.csv").write_text("id\n")
     with pytest.raises(weir.InputError, match="flows.csv"):
         weir.load("kept")
+
+
+def test_a_pickled_result_outlasts_the_files_of_the_original():
+    sweep = weir.sweep(long_flows("1ms"), {"transport.kind": ["reno", "dctcp"]})
+    folder, flows = sweep.folder, sweep.result(1).flows
+    pickled = pickle.dumps([sweep, sweep.result(1)])
+    del sweep
+    gc.collect()
+    assert not folder.exists()
+    sweep, result = pickle.loads(pickled)
+    assert_frame_equal(result.flows, flows)
+    assert_frame_equal(sweep.result(1).flows, flows)
+    assert sweep.report.path.exists()
+
+
+def test_a_part_of_a_lab_has_the_labs_report():
+    call(*RUST, "lab", "incast", "--part", "rounds", "--out", "lab")
+    assert "Two rounds, close up" in weir.load("lab/rounds").report._repr_html_()
 
 
 def test_a_sweep_is_that_of_the_command_with_keys_as_numbers():

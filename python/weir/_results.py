@@ -7,31 +7,16 @@ import json
 import os
 import re
 import shutil
-import tempfile
-import weakref
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._errors import InputError
+from ._folder import Folder, StrPath
 
 if TYPE_CHECKING:
     import pandas as pd
-
-StrPath = str | os.PathLike[str]
-
-
-class Folder:
-    """Where results are. Without a `path` it is temporary, and lasts as long as this object."""
-
-    def __init__(self, path: StrPath | None, within: Folder | None = None) -> None:
-        self.within = within
-        if path is None:
-            self.scratch = tempfile.mkdtemp(prefix="weir-")
-            weakref.finalize(self, shutil.rmtree, self.scratch, ignore_errors=True)
-            path = Path(self.scratch, "results")
-        self.path = Path(path).absolute()
 
 
 class Report:
@@ -39,9 +24,13 @@ class Report:
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self.path = folder.path / "report.html"
         self.height = 800
         """Of its frame in a notebook, in pixels."""
+
+    @property
+    def path(self) -> Path:
+        """Its file."""
+        return self._folder.path / "report.html"
 
     def __repr__(self) -> str:
         return f"Report({str(self.path)!r})"
@@ -197,7 +186,9 @@ class Comparison(Stored):
         """A row for each cell and figure: the keys, `metric`, `mean`, its interval, `seeds`."""
         self.runs: pd.DataFrame = _frames.with_keys(self.folder / "runs.csv", self.keys)
         """A row for each run: the keys, `run`, `seed`, `valid`, and every figure."""
-        self.report = Report(folder)
+        is_part = (folder.path.parent / "lab.toml").exists() and not Report(folder).path.exists()
+        self.report = Report(Folder(folder.path.parent) if is_part else folder)
+        """Its charts. Those of a lab's part are on the lab's page."""
 
     def __repr__(self) -> str:
         return self._table or f"Comparison({str(self.folder)!r}: {len(self.runs)} runs)"

@@ -1,5 +1,6 @@
 """`run` and `sweep`."""
 
+import numbers
 import os
 import tempfile
 import warnings
@@ -10,10 +11,11 @@ from typing import Any, Literal
 
 from . import _toml
 from ._errors import InputError, RunWarning
+from ._folder import Folder, StrPath
 from ._native import Runner
 from ._plugins import Plugin, define_all
 from ._progress import Bar, Progress, is_watched
-from ._results import Comparison, Folder, Result, StrPath
+from ._results import Comparison, Result
 from ._worker import Event, Work, perform
 
 Scenario = StrPath | Mapping[str, Any]
@@ -117,6 +119,10 @@ def sweep(
     options = Options(target, force, dilation, inventory, p4, threads, jobs)
     runner, folder = Runner(options, define_all(plugins)), Folder(out)
     check_counts(seeds=seeds)
+    for name, keys in {"vary": vary, "search": search}.items():
+        if not isinstance(keys, Mapping | None):
+            example = '{"traffic.0.load": [0.2, 0.5]}'
+            raise InputError(f"`{name}` is not a dict; write, for example, {example}")
     if (search is None) != (condition is None) or (search is not None and len(search) != 1):
         raise InputError(
             '`search` takes one key and a `condition`, as in search={"traffic.0.flows": '
@@ -146,10 +152,10 @@ def sweep(
     return Comparison(folder, table)
 
 
-def check_counts(**counts: int | None) -> None:
+def check_counts(**counts: object) -> None:
     for name, count in counts.items():
-        if count is not None and count < 1:
-            raise InputError(f"{name} is {count}, and must be 1 or more")
+        if count is not None and (not isinstance(count, numbers.Integral) or int(count) < 1):
+            raise InputError(f"{name} is {count!r}, and must be a whole number, 1 or more")
 
 
 def assignments(overrides: Mapping[str, Any]) -> list[str]:
