@@ -130,7 +130,7 @@ fn jumbo_frames_reach_linux_from_a_dpdk_port() {
 
 #[test]
 #[cfg_attr(not(feature = "dpdk"), ignore = "needs --features dpdk")]
-fn memif_carries_jumbo_frames_and_a_driver_that_cannot_is_named() {
+fn memif_carries_jumbo_frames_and_a_dpdk_driver_that_cannot_is_named() {
     let (Some(wiring), _cores) = (Wiring::dpdk("memif"), share_cores()) else {
         return;
     };
