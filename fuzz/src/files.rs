@@ -143,6 +143,13 @@ pub(super) fn manifest(input: &[u8]) {
     saved("lab.toml", input);
     if let Ok(lab) = Lab::read(&folder()) {
         assert!(lab.findings(&folder()).is_err());
+        if !could_name_a_path(input) {
+            saved("a.toml", b"");
+            let (keys, cells) = (["transport.kind".to_owned()], [vec!["reno".to_owned()]]);
+            for (_, expectation) in lab.expectations(&folder()).unwrap_or_default() {
+                explained(expectation.check(&keys, &cells));
+            }
+        }
     }
 }
 

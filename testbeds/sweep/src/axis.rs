@@ -41,6 +41,11 @@ impl Axis {
         self.key.split(PAIR).map(str::trim)
     }
 
+    /// Whether each key has a value each time, as one that was read from a file may not.
+    pub(crate) fn is_whole(&self) -> bool {
+        (0..self.values.len()).all(|turn| self.values_at(turn).len() == self.keys().count())
+    }
+
     /// The value of each key, the `turn`th time.
     pub(crate) fn values_at(&self, turn: usize) -> Vec<&str> {
         match self.key.contains(PAIR) {

@@ -86,8 +86,13 @@ impl Manifest {
             io::Error::other(format!("it is damaged ({cause}); {remedy}"))
         };
         let parse = || match serde_json::from_slice::<Self>(&fs::read(&path)?).map_err(damaged)? {
-            manifest if manifest.format == FORMAT => Ok(manifest),
-            _ => Err(io::Error::other("it was written by a newer Weir")),
+            manifest if manifest.format != FORMAT => {
+                Err(io::Error::other("it was written by a newer Weir"))
+            }
+            manifest if manifest.axes.iter().all(Axis::is_whole) => Ok(manifest),
+            _ => Err(damaged(serde::de::Error::custom(
+                "a paired key lacks a value",
+            ))),
         };
         parse().map_err(at(&path))?.check_size()
     }
