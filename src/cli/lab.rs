@@ -72,6 +72,14 @@ impl Origin {
         }
     }
 
+    /// Whether the lab's own folder is `out`, by whatever path.
+    fn lies_in(&self, out: &Path) -> bool {
+        let Self::Folder(folder) = self else {
+            return false;
+        };
+        matches!((folder.canonicalize(), out.canonicalize()), (Ok(a), Ok(b)) if a == b)
+    }
+
     /// Writes what students get into `out`, and names the files there that the user has edited.
     pub(super) fn write(&self, out: &Path) -> Result<(), Failure> {
         let (edited, original) = match self {
@@ -79,7 +87,7 @@ impl Origin {
                 let edited = kit.write(out)?.into_iter().map(PathBuf::from);
                 (edited.collect(), "built-in one".to_owned())
             }
-            Self::Folder(folder) if folder == out => return Ok(()),
+            Self::Folder(_) if self.lies_in(out) => return Ok(()),
             Self::Folder(folder) => {
                 let edited = Lab::read(folder)?.hand_out(folder, out)?;
                 (edited, format!("one in {}", folder.display()))
@@ -140,9 +148,7 @@ pub(crate) fn execute(args: Args) -> Result<(), Failure> {
         }
         (None, Origin::Folder(folder), _) => folder.clone(),
     };
-    if let (Origin::Folder(folder), Ok(copy), true) = (origin, out.canonicalize(), args.write)
-        && folder.canonicalize().is_ok_and(|own| own == copy)
-    {
+    if args.write && origin.lies_in(out) {
         return Err(Failure::input(
             "--out is the lab itself, with its answers; name a new folder",
         ));

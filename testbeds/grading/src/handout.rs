@@ -1,26 +1,25 @@
 //! The table under a handout's heading "Expected results".
 
-use std::path::Path;
+use std::sync::Arc;
 
 use weir_input::Error;
 use weir_input::error::Place;
 use weir_input::number::{Decimal, Notation, split_unit};
 use weir_input::source::Source;
 
+use crate::Expectation;
 use crate::cells::Settings;
 use crate::expectation::{Bound, figure};
-use crate::{Expectation, MAX_FILE};
 
 const HEADER: [&str; 4] = ["Part", "Cell", "Figure", "Range"];
 
-/// An expectation for each row of that table in the handout at `path`, if it has one.
-pub fn expected_results(path: &Path) -> Result<Vec<Expectation>, Error> {
-    let source = Source::read(path, MAX_FILE)?;
-    let lines = source.text().lines().map(str::trim);
+/// An expectation for each row of that table in `handout`, if it has one.
+pub fn expected_results(handout: &Arc<Source>) -> Result<Vec<Expectation>, Error> {
+    let lines = handout.text().lines().map(str::trim);
     let section = lines.skip_while(|line| !line.ends_with("# Expected results"));
     let table = section.skip_while(|line| fields(line) != HEADER).skip(2);
     let rows = table.take_while(|line| line.starts_with('|'));
-    rows.map(|row| read(row, source.place_of(row))).collect()
+    rows.map(|row| read(row, handout.place_of(row))).collect()
 }
 
 fn fields(row: &str) -> Vec<&str> {

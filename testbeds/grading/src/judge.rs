@@ -21,9 +21,7 @@ impl Expectation {
         let judged = Vec::from_iter(judged.filter(|cell| self.judges(keys, &cell.values)));
         let mut samples = Vec::new();
         for cell in &judged {
-            let values = self.relative_to.applied_to(keys, &cell.values);
-            let reference = runs.cells().iter().find(|other| other.values == values);
-            let reference = reference.filter(|_| !self.relative_to.is_empty());
+            let reference = self.reference_for(cell, runs);
             let all = cell
                 .runs
                 .iter()
@@ -82,6 +80,15 @@ impl Expectation {
             message,
             hint: None,
         }
+    }
+
+    /// The cell that `cell` is compared with, if the range is for a ratio.
+    fn reference_for<'a>(&self, cell: &Cell, runs: &'a Comparison) -> Option<&'a Cell> {
+        if self.relative_to.is_empty() {
+            return None;
+        }
+        let values = self.relative_to.applied_to(runs.keys(), &cell.values);
+        runs.cells().iter().find(|other| other.values == values)
     }
 
     fn samples(&self, cell: &Cell, reference: Option<&Cell>, origin: &str) -> Vec<Sample> {

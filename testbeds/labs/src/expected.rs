@@ -5,7 +5,7 @@ use std::path::Path;
 use weir_grading::{Expectation, Home, expected_results};
 use weir_input::source::locate;
 
-use crate::{ANSWERS, Error, FILE, HANDOUT, Lab};
+use crate::{ANSWERS, Error, FILE, Lab};
 
 /// Among the answers, holds the expectations that students do not see.
 const HIDDEN: &str = "expect.toml";
@@ -21,8 +21,11 @@ impl Lab {
             all.extend(own.into_iter().map(|one| (&*part.name, one)));
         }
         let mut listed = Expectation::all_in(&folder.join(FILE), Home::Lab)?;
-        if all.is_empty() && listed.is_empty() && self.handout.is_some() {
-            listed = expected_results(&folder.join(HANDOUT))?;
+        if all.is_empty()
+            && listed.is_empty()
+            && let Some(handout) = &self.handout
+        {
+            listed = expected_results(handout)?;
         }
         let hidden = folder.join(ANSWERS).join(HIDDEN);
         if hidden.exists() {

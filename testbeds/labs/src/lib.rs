@@ -10,6 +10,7 @@ mod part;
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -89,9 +90,9 @@ pub struct Lab {
     /// See [`Lab::expectations`].
     #[serde(default, rename = "expect")]
     _expect: IgnoredAny,
-    /// The text of `handout.md`, if the folder has one.
+    /// `handout.md`, if the folder has one.
     #[serde(skip)]
-    handout: Option<String>,
+    handout: Option<Arc<Source>>,
 }
 
 fn time_limit<'de, D: de::Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
@@ -131,7 +132,7 @@ impl Lab {
             path,
         })?;
         if handout.is_file() {
-            lab.handout = Some(Source::read(&handout, MAX_FILE)?.text().to_owned());
+            lab.handout = Some(Source::read(&handout, MAX_FILE)?);
         }
         Ok(lab)
     }
@@ -158,7 +159,7 @@ impl Lab {
 
     /// The text of its handout, in Markdown, if it was read from a folder that has one.
     pub fn handout(&self) -> Option<&str> {
-        self.handout.as_deref()
+        self.handout.as_deref().map(Source::text)
     }
 
     /// The file that a student hands in, if it is an assignment.
@@ -240,7 +241,7 @@ impl Lab {
         let gaps = self.gaps(findings).unwrap_or_default();
         let introduction = format!("{}\n\n{gaps}", self.introduction.trim());
         let page = Page::of_sections(&self.title, &introduction, &Vec::from_iter(sections))?;
-        Ok(match &self.handout {
+        Ok(match self.handout() {
             Some(handout) => page.with_handout(handout),
             None => page,
         })

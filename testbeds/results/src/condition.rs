@@ -45,8 +45,13 @@ impl Condition {
 
     /// Whether `cell` meets it. One without the figure does not.
     pub fn holds(&self, cell: &Cell) -> bool {
-        let mean = cell.estimate(&self.metric).map(|estimate| estimate.mean);
-        mean.is_some_and(|mean| self.admits(mean))
+        self.figure_of(cell).is_some_and(|mean| self.admits(mean))
+    }
+
+    /// The mean that it judges in `cell`.
+    #[doc(hidden)]
+    pub fn figure_of(&self, cell: &Cell) -> Option<f64> {
+        Some(cell.estimate(&self.metric)?.mean)
     }
 
     fn admits(&self, figure: f64) -> bool {

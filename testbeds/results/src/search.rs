@@ -26,6 +26,16 @@ impl Limit<'_> {
     pub fn ends(&self) -> [Option<&str>; 2] {
         [self.largest, self.next].map(|cell| Some(cell?.values.last()?.as_str()))
     }
+
+    /// The answer for a table, with its value as `name` gives it.
+    #[doc(hidden)]
+    pub fn in_words(&self, name: impl Fn(&str) -> String) -> String {
+        match self.ends() {
+            [Some(largest), Some(_)] => name(largest),
+            [Some(largest), None] => format!("{} or beyond", name(largest)),
+            [None, _] => "none".to_owned(),
+        }
+    }
 }
 
 impl Comparison {
@@ -62,9 +72,8 @@ impl Comparison {
         let mut rows = vec![row(&self.keys, ["metric", "mean", "next", "next_mean"])];
         for limit in self.limits() {
             let [largest, next] = limit.ends().map(Option::unwrap_or_default);
-            let [mean, next_mean] = [limit.largest, limit.next].map(|cell| {
-                sheets::number(cell.and_then(|cell| Some(cell.estimate(&condition.metric())?.mean)))
-            });
+            let [mean, next_mean] = [limit.largest, limit.next]
+                .map(|cell| sheets::number(cell.and_then(|cell| condition.figure_of(cell))));
             let (name, next) = (condition.metric().name.into(), sheets::text(next).into());
             let values = [limit.values, &[largest.to_owned()]].concat();
             rows.push(row(&values, [name, mean, next, next_mean]));
@@ -77,10 +86,7 @@ impl Comparison {
         write!(f, "\n  The limit of {key} with {condition}:")?;
         let figure = |cell: Option<&Cell>| cell.map_or("-".into(), |cell| cell.show(metric).0);
         let line = |limit: Limit| {
-            let found = match limit.ends() {
-                [Some(largest), None] => format!("{} or beyond", shown(largest)),
-                [largest, _] => largest.map_or("none".into(), shown),
-            };
+            let found = limit.in_words(shown);
             let values = limit.values.iter().map(|value| shown(value));
             Vec::from_iter(values.chain([found, figure(limit.largest), figure(limit.next)]))
         };

@@ -148,12 +148,11 @@ pub(super) fn limits(comparison: &Comparison, looks: &Looks) -> Option<Markup> {
             names::value(looks, &row.values[place])
         });
     }
-    table = table.text(names::key(searched), |limit| match limit.ends() {
-        [Some(largest), None] => format!("{} or beyond", names::value(looks, largest)),
-        [largest, _] => largest.map_or("none".into(), |value| names::value(looks, value)),
+    table = table.text(names::key(searched), |limit| {
+        limit.in_words(|value| names::value(looks, value))
     });
     let metric = condition.metric();
-    let mean = |cell: Option<&Cell>| Some(cell?.estimate(&metric)?.mean);
+    let mean = |cell: Option<&Cell>| condition.figure_of(cell?);
     let table = table
         .figure(metric.label(), metric.unit(), |limit| mean(limit.largest))
         .figure("At the next value", metric.unit(), |limit| mean(limit.next));
